@@ -1,0 +1,1 @@
+"""Grade AI security analysts against the evidence they really had."""
