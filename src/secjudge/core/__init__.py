@@ -1,0 +1,1 @@
+"""What every part needs: errors, settings, limits, redaction, files and guarded HTTP."""

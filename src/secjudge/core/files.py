@@ -1,0 +1,126 @@
+"""The one way in for users' files: bytes (gzip or not), then text."""
+
+import gzip
+import io
+import tomllib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import msgspec
+
+from secjudge.core import limits
+from secjudge.core.errors import InputError
+
+T = TypeVar("T")
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_SAMPLE_BYTES = limits.MIB
+
+
+class _Inflating(io.RawIOBase):
+    """The contents of a gzip stream, refused as soon as they grow like a bomb."""
+
+    def __init__(self, packed: IO[bytes], where: object) -> None:
+        self._packed, self._where = packed, where
+        self._plain = gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._plain.readinto(buffer)
+        if (size := self._plain.tell()) > limits.DOCUMENT_SIZE.most:
+            limits.EXPANSION.check(size / self._packed.tell(), self._where)
+            limits.FILE_SIZE.check(size, self._where)
+        return count
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """Open a file, unpacking gzip. A fault while reading it becomes an `InputError`."""
+    try:
+        limits.FILE_SIZE.check(path.stat().st_size, path)
+        file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist", "Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder", "Name a file inside it.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read ({error})", "Check its permissions.") from None
+    with file:
+        try:
+            packed = file.peek(2).startswith(_GZIP_MAGIC)
+            yield io.BufferedReader(_Inflating(file, path), _SAMPLE_BYTES) if packed else file
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(
+                f"{path} is a cut-off or damaged gzip file ({error})", "Copy or export it again."
+            ) from None
+        except UnicodeError:
+            raise _not_text(path) from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """Open text of any size for streaming. Line ends are kept, as the csv module needs."""
+    import charset_normalizer
+
+    with open_bytes(path) as stream:
+        sample = stream.peek(_SAMPLE_BYTES)
+        end = len(sample)
+        while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] >= 0x80:
+            end -= 2  # A sample that ends inside a character would rule its encoding out.
+        match = charset_normalizer.from_bytes(
+            sample[:end], cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100
+        ).best()
+        if match is None:
+            raise _not_text(path)
+        encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        yield io.TextIOWrapper(stream, encoding, newline="")
+
+
+def read_text(path: Path, limit: limits.Limit = limits.DOCUMENT_SIZE) -> str:
+    """A whole text file, with `\\n` line ends."""
+    with open_text(path) as stream:
+        text = stream.read(int(limit.most) + 1)
+    limit.check(len(text), path)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, limits.CONFIG_SIZE))
+    except RecursionError:
+        raise limits.NESTING.exceeded(path) from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}", "Correct that line.") from None
+
+
+def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """The file itself or, for a folder, the files below it with these suffixes (gzipped too)."""
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        file
+        for file in path.rglob("*")
+        if file.name.lower().removesuffix(".gz").endswith(suffixes)
+        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
+        and file.is_file()
+    )
+    if not found:
+        raise InputError(f"{path} holds no {' or '.join(suffixes)} file", "Check the path.")
+    return found
+
+
+def convert(value: Any, shape: type[T], where: object) -> T:
+    """Check plain data against a type. Numbers and booleans may be written as text."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{where}: {error}", "Correct that field.") from None
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(f"{path} is not text in a known encoding", "Save it as UTF-8.")
