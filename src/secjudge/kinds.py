@@ -1,0 +1,41 @@
+"""The kinds of run, and loading a run of any kind by its id or from its results file."""
+
+import importlib
+import itertools
+from pathlib import Path
+
+from secjudge.core.errors import InputError
+from secjudge.core.records import read_records
+from secjudge.core.settings import Settings
+from secjudge.runs.model import Run, RunKind
+from secjudge.runs.store import Store
+
+# Each of these packages has a `results` module with a `KIND`. They load only when needed.
+_KINDS = ("cve", "bench", "agent")
+
+
+def kind_named(name: str) -> RunKind:
+    kind: RunKind = importlib.import_module(f"secjudge.{name}.results").KIND
+    return kind
+
+
+def load_run(name: str | Path, settings: Settings, kind: str | None = None) -> Run:
+    """`name` is a run id, `latest` (of `kind`, if given) or a results file."""
+    path = settings.folder / name
+    if name != "latest" and (path.exists() or path.suffix or isinstance(name, Path)):
+        return _read_results(Path(name) if settings.folder == Path.cwd() else path)
+    with Store(settings) as store:
+        return store.with_subjects(store.find(str(name), kind))
+
+
+def _read_results(path: Path) -> Run:
+    records = (record.value for record in read_records(path))
+    first = next(records, None)
+    if isinstance(first, dict):
+        for kind in map(kind_named, _KINDS):
+            if kind.recognises(first):
+                return kind.from_results(path, itertools.chain([first], records))
+    raise InputError(
+        f"{path} holds no secjudge results",
+        "Name the --output of 'grade' (local format), 'bench score' or 'agent run'.",
+    )

@@ -1,0 +1,1 @@
+"""Runs of any kind: their model, store, statistics, comparison and executors."""
