@@ -1,0 +1,177 @@
+"""The LLM judge: one model or several, whose every answer is stored and never bought twice."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from secjudge.core.errors import InputError
+from secjudge.core.output import shorten
+from secjudge.core.redaction import mask
+from secjudge.core.settings import Settings
+from secjudge.core.tasks import gather
+from secjudge.judge.completion import CallError, Completion, ContextOverflowError
+from secjudge.judge.fence import Section, fence
+from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_ratings
+from secjudge.judge.settings import DEFAULT_BASE_URL, JudgeSettings, judge_key, judge_settings
+from secjudge.runs.store import Answer, Store
+
+if TYPE_CHECKING:
+    from secjudge.judge.chat import ChatClient
+
+log = logging.getLogger(__name__)
+
+_UNUSABLE_REPLIES = 2
+_LEAST_TEXT_CHARS, _LEAST_TOKENS = 400, 1024
+
+
+class Opinion(NamedTuple):
+    """One model's ratings."""
+
+    model: str
+    ratings: dict[str, Rating]
+    notes: str
+    """Says so when the model did not see all of the material."""
+
+
+class Panel:
+    def __init__(self, client: "ChatClient", settings: JudgeSettings, store: Store, cache: bool):
+        self.client, self.settings = client, settings
+        self.name = ",".join(settings.models)
+        self._store, self._cache = store, cache
+        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def rate(self, task: RatingTask) -> list[Opinion]:
+        """Every model's opinion. If one fails, this raises `CallError`: no other stands in."""
+        task = task._replace(sections=[Section(title, mask(text)) for title, text in task.sections])
+        outcomes = await gather(self._outcome(task, model) for model in self.settings.models)
+        for outcome in outcomes:
+            if isinstance(outcome, CallError):
+                raise outcome
+        return [outcome for outcome in outcomes if isinstance(outcome, Opinion)]
+
+    async def _outcome(self, task: RatingTask, model: str) -> Opinion | CallError:
+        """A failure is returned, so that the other models' calls finish and are stored."""
+        key = self._key(task, model)
+        # Equal tasks wait for each other, so the second finds the first one's answer.
+        lock = self._asking.setdefault(key, asyncio.Lock()) if self._cache else asyncio.Lock()
+        async with lock:
+            if self._cache and (answer := self._store.answer(key)):
+                self.client.usage.saved += 1
+                return Opinion(model, read_ratings(answer.reply, task), answer.notes)
+            try:
+                answer, ratings = await self._ask(task, model)
+            except CallError as error:
+                return error
+            self._store.save_answer(key, answer)
+            return Opinion(model, ratings, answer.notes)
+
+    def _key(self, task: RatingTask, model: str) -> str:
+        """Everything that can change an answer, and not the random fence."""
+        chosen = self.settings
+        parts = (
+            (task.version, task.system_prompt(), task.schema(), task.sections),
+            (str(self.client.endpoint.url).rstrip("/"), model),
+            (chosen.temperature, chosen.top_p, chosen.max_tokens, chosen.max_text_chars),
+        )
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+
+    async def _ask(self, task: RatingTask, model: str) -> tuple[Answer, dict[str, Rating]]:
+        system, chars, tokens = (
+            task.system_prompt(),
+            self.settings.max_text_chars,
+            self.settings.max_tokens,
+        )
+        unusable = 0
+        while True:
+            material, cut = fence(task.sections, chars)
+            messages = [
+                {"role": "system", "content": system},
+                {"role": "user", "content": material},
+            ]
+            prompt = f"{system}\n\n{material}"
+            try:
+                completion = await self.client.complete(
+                    messages, model=model, schema=task.schema(), max_tokens=tokens
+                )
+                _refuse_silent_cut(completion, len(prompt))
+                reply = mask(_usable_text(completion))
+                ratings = read_ratings(reply, task)
+            except ContextOverflowError:
+                longest = min(chars, max(len(section.text) for section in task.sections))
+                if longest <= _LEAST_TEXT_CHARS and tokens <= _LEAST_TOKENS:
+                    raise
+                # Some servers count the token cap against the context too.
+                chars = max(longest // 2, min(chars, _LEAST_TEXT_CHARS))
+                tokens = max(tokens // 2, min(tokens, _LEAST_TOKENS))
+            except UnusableReplyError as error:
+                if (unusable := unusable + 1) == _UNUSABLE_REPLIES:
+                    raise CallError(
+                        f"The reply of {model} was unusable twice: {error}",
+                        "Run the command again, or try a stronger JUDGE_MODEL.",
+                    ) from None
+                log.debug("Asking %s again: %s", model, error)
+                tokens *= 2 if completion.finish_reason == "length" else 1
+            else:
+                notes = (
+                    f"Truncated to {chars:,} characters for the judge: {'; '.join(cut)}."
+                    if cut
+                    else ""
+                )
+                counts = completion.prompt_tokens, completion.completion_tokens
+                return Answer(model, prompt, reply, *counts, notes), ratings
+
+
+@asynccontextmanager
+async def open_panel(
+    settings: Settings, store: Store, *, concurrency: int | None = None, cache: bool = True
+) -> AsyncIterator[Panel]:
+    """The configured LLM judge."""
+    # Imported here because aiohttp takes longer to load than the rules judge takes to run.
+    from secjudge.core.http import Endpoint
+    from secjudge.judge.chat import ChatClient
+
+    chosen, key = judge_settings(settings, concurrency), judge_key(settings)
+    if not (key or chosen.base_url):
+        raise InputError(
+            "The LLM judge needs a key or a URL",
+            "Set JUDGE_API_KEY (or NGC_API_KEY) or JUDGE_BASE_URL, or use --judge rules.",
+        )
+    url = (chosen.base_url or DEFAULT_BASE_URL).rstrip("/").removesuffix("/chat/completions")
+    endpoint = Endpoint("the judge", url, settings.network, token=key, timeout=chosen.timeout)
+    async with ChatClient(
+        endpoint, chosen, key_name="JUDGE_API_KEY or NGC_API_KEY", model_name="JUDGE_MODEL"
+    ) as client:
+        yield Panel(client, chosen, store, cache)
+
+
+def _usable_text(completion: Completion) -> str:
+    if completion.refusal or completion.finish_reason == "content_filter":
+        raise UnusableReplyError(
+            f"it was a refusal ({shorten(completion.refusal or 'filtered', 200)})"
+        )
+    if completion.finish_reason == "length":
+        raise UnusableReplyError("it was cut off at the token cap (raise JUDGE_MAX_TOKENS)")
+    if not completion.text:
+        raise UnusableReplyError("it was empty")
+    return completion.text
+
+
+def _refuse_silent_cut(completion: Completion, prompt_chars: int) -> None:
+    """Ollama answers 200 on a prompt that it cut to its context; only the token count shows it.
+
+    Prompts run at 3 to 5 characters a token. A count too small to be any context size is a server
+    that does not count, and a count at a power of two is a full context.
+    """
+    count = completion.prompt_tokens or 0
+    full = any(abs(count - 2**power) <= 4 for power in range(10, 18))
+    if count >= 256 and prompt_chars / count > (5.5 if full else 10):
+        raise ContextOverflowError(
+            f"The judge read only {count:,} tokens of a prompt of {prompt_chars:,} characters",
+            "Raise the model's context size on the server (for Ollama, OLLAMA_CONTEXT_LENGTH).",
+        )
