@@ -1,0 +1,3 @@
+from secjudge.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Grading the runs of a CVE-analysis pipeline."""

@@ -1,0 +1,1 @@
+"""Runs and comparisons, shown in the terminal or written as files."""

@@ -1,0 +1,26 @@
+"""What tests share: real data, loopback servers and ways to run the command."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared" / "data"
+
+
+def shared(relative):
+    """A real data file or folder; the test is skipped where it is missing."""
+    path = SHARED / relative
+    if not path.exists():
+        pytest.skip(f"needs ../shared/data/{relative}")
+    return path
+
+
+def start(*arguments, **options):
+    """Start secjudge as its own process, for tests of signals and of sharing."""
+    command = [sys.executable, "-m", "secjudge", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, **{"env": os.environ, **pipes, **options})
