@@ -1,0 +1,108 @@
+"""Scores over many items, as functions of how often each is drawn, so resampling is quick."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secjudge.bench import rubric
+from secjudge.bench.model import Bootstrap, Interval, Item
+
+Floats = NDArray[np.float64]
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """0/0 is 0."""
+    return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
+
+
+class Group:
+    """The graded items of one task and dataset. `draws` says how often each one counts."""
+
+    def __init__(self, task: str, dataset: str, items: list[Item], places: list[int]) -> None:
+        self.task, self.dataset, self.items = task, dataset, items
+        self.places = np.array(places)
+        self._scores = np.array([item.score for item in items], dtype=float)
+        numbers: dict[str, int] = defaultdict(lambda: len(numbers))
+        rows, cells = [], []
+        for row, item in enumerate(items):
+            for label in item.gold:
+                rows.append(row)
+                cells.append(3 * numbers[label] + (label not in item.predicted))
+            for label in item.predicted:
+                if label not in item.gold:
+                    rows.append(row)
+                    cells.append(3 * numbers[label] + 2)
+        self.labels = list(numbers)
+        self._rows, self._cells = np.array(rows, dtype=np.intp), np.array(cells, dtype=np.intp)
+
+    def outcomes(self, draws: Floats) -> Floats:
+        """Three rows with a column per label: hits, misses and false alarms."""
+        counts = np.bincount(self._cells, draws[self._rows], 3 * len(self.labels))
+        return counts.reshape(-1, 3).T.astype(float)
+
+    def macro_f1(self, draws: Floats) -> float:
+        hits, misses, false_alarms = self.outcomes(draws)
+        seen = 2 * hits + misses + false_alarms
+        return float(ratio(2 * hits, seen).sum() / np.count_nonzero(seen))
+
+    def score(self, draws: Floats) -> float:
+        if self.task in ("malware", "cwe", "capability"):
+            return self.macro_f1(draws)
+        return float((self._scores * draws).sum() / draws.sum())
+
+
+class Tally:
+    def __init__(self, items: Sequence[Item], weights: Mapping[str, float]) -> None:
+        self._weights, self._size = weights, len(items)
+        places: dict[tuple[str, str, bool], list[int]] = defaultdict(list)
+        for place, item in enumerate(items):
+            places[item.task, item.dataset, item.score is not None].append(place)
+        self._strata = [np.array(places[key]) for key in sorted(places)]
+        self.groups = [
+            Group(task, dataset, [items[place] for place in each], each)
+            for (task, dataset, graded), each in sorted(places.items())
+            if graded
+        ]
+        claiming = [place for place, item in enumerate(items) if item.claims]
+        self._claiming = np.array(claiming, dtype=np.intp)
+        self._claims = np.array([items[place].claims for place in claiming])
+        self._false = np.array([len(items[place].false_claims) for place in claiming])
+
+    def scores(self, draws: Floats | None = None) -> dict[str, float]:
+        """The measured axes and `composite`, with item i counted `draws[i]` times."""
+        draws = np.ones(self._size) if draws is None else draws
+        by_dataset = defaultdict(list)
+        for group in self.groups:
+            if (own := draws[group.places]).any():
+                by_dataset[group.task].append(group.score(own))
+        scores = {task: fmean(by_dataset[task]) for task in rubric.TASKS if task in by_dataset}
+        if claims := (draws[self._claiming] * self._claims).sum():
+            false = (draws[self._claiming] * self._false).sum()
+            scores["hallucination"] = float(1 - false / claims)
+        if (total := rubric.composite(scores, self._weights)) is not None:
+            scores["composite"] = total
+        return scores
+
+    def intervals(self, bootstrap: Bootstrap) -> dict[str, Interval]:
+        """Percentile intervals from resampling each dataset, moved to centre on the score.
+
+        A resample loses rare labels, which shifts macro F1. Left where they fall, the percentiles
+        can exclude the very score that they describe.
+        """
+        random, resampled = np.random.default_rng(bootstrap.seed), defaultdict(list)
+        draws = np.zeros(self._size)
+        for _ in range(bootstrap.resamples):
+            for stratum in self._strata:
+                size = len(stratum)
+                draws[stratum] = np.bincount(random.integers(size, size=size), minlength=size)
+            for name, score in self.scores(draws).items():
+                resampled[name].append(score)
+        tail, intervals = (1 - bootstrap.level) / 2, {}
+        for name, score in self.scores().items():
+            if values := resampled[name]:
+                low, middle, high = np.quantile(values, (tail, 0.5, 1 - tail)).tolist()
+                intervals[name] = max(score - (middle - low), 0), min(score + (high - middle), 1)
+        return intervals
