@@ -1,0 +1,1 @@
+"""Regression tests for a live agent, read from EvalView's files."""
