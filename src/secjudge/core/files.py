@@ -43,7 +43,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """Open a file, unpacking gzip. A fault while reading it becomes an `InputError`."""
     try:
         limits.FILE_SIZE.check(path.stat().st_size, path)
-        file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
+        file: io.BufferedReader = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist", "Check the path.") from None
     except IsADirectoryError:

@@ -1,0 +1,38 @@
+"""Where jobs come from: local files or the ML-OPS server."""
+
+import logging
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+from secjudge.cve.readers.job import Job
+from secjudge.runs.executors import Workers
+
+log = logging.getLogger(__name__)
+
+
+class Selection(NamedTuple):
+    """Which jobs to take. None takes all."""
+
+    job_id: str | None = None
+    batch_id: str | None = None
+    language: str | None = None
+    limit: int | None = None
+
+
+class JobSource:
+    """Yields jobs as they become ready, so that grading overlaps reading."""
+
+    def __init__(self) -> None:
+        self.total: int | None = None
+        """How many jobs there are, once that is known."""
+        self.problems: list[str] = []
+        """What could not be read. Any entry makes the run incomplete."""
+
+    def jobs(self, workers: Workers) -> AsyncGenerator[Job]:
+        raise NotImplementedError
+
+    def note_problem(self, message: str) -> None:
+        if len(self.problems) < 10:  # A damaged file can have millions.
+            log.warning("%s", message)
+        if len(self.problems) < 1000:
+            self.problems.append(message)
