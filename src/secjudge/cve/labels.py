@@ -1,6 +1,10 @@
-"""The pipeline's vocabulary: verdict labels and statuses, and vulnerability ids."""
+"""The pipeline's vocabulary: verdict labels and statuses, vulnerability ids and times."""
 
 import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from secjudge.core.errors import InputError
 
 AFFECTED, NOT_AFFECTED, UNKNOWN = "TRUE", "FALSE", "UNKNOWN"
 
@@ -39,6 +43,7 @@ _ID = re.compile(
     rf"(?<![a-z0-9])(?:CVE{_DASH}?(\d{{4}}){_DASH}(\d{{4,}})|GHSA((?:-[a-z0-9]{{4}}){{3}})\b)",
     re.IGNORECASE,
 )
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
 
 
 def clean_label(text: str) -> str:
@@ -67,6 +72,34 @@ def ids_in(text: str) -> list[str]:
 def clean_id(text: str) -> str:
     found = _ID.fullmatch(text.strip())
     return _standard(found) if found else text.strip()
+
+
+def clean_timestamp(written: str | float, where: str) -> str:
+    """A valid ISO 8601 time stays as written, since the server wants it back. Others become UTC."""
+    text = str(written).strip()
+    try:
+        moment = _moment(text)
+        if _ISO_TIME.fullmatch(text):
+            return text
+        return (
+            (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat()
+        )
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"{where} has the time '{text[:60]}', which is not valid or can be read in two ways",
+            "Write it as 2026-03-11T10:15:38.",
+        ) from None
+
+
+def _moment(text: str) -> datetime:
+    if epoch := re.fullmatch(r"(\d{10})\.?(\d*)|/Date\((\d{10})(\d{3})\)/", text):
+        seconds, fraction = epoch[1] or epoch[3], epoch[2] or epoch[4] or ""
+        micro = int(fraction[:6].ljust(6, "0"))
+        return datetime.fromtimestamp(int(seconds), UTC).replace(microsecond=micro)
+    if re.search(r"[A-Za-z]{3} ", text) and not re.search(r"(?i)\b[ap]m\b", text):
+        return parsedate_to_datetime(text)
+    text = re.sub(r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3", text.upper())
+    return datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", re.sub(r" (?=[+-]\d)", "", text)))
 
 
 def _standard(found: re.Match[str]) -> str:

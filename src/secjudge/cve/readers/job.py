@@ -66,6 +66,7 @@ class JobRecord(Struct):
     batch_id: str | None = None
     concrete_intel_sources_b64: str | None = None
     job_output: _Output | None = None
+    analyses: list[Analysis] = []
 
 
 class Job(Struct):
@@ -91,6 +92,8 @@ def read_record(value: Any, where: str) -> JobRecord:
 def read_job(job: Job) -> list[Analysis]:
     """Raises `InputError` when neither the record nor the trace holds an analysis."""
     record, trace = job.record, Trace(job.spans)
+    if record.analyses:
+        return msgspec.convert(mask_all(msgspec.to_builtins(record.analyses)), list[Analysis])
     root = trace.root
     result = json_object(root.output) if root else {}
     output = record.job_output

@@ -13,6 +13,7 @@ from secjudge.core.files import files_in, open_bytes
 from secjudge.core.output import count_of
 from secjudge.core.records import read_records
 from secjudge.core.tasks import read_ahead
+from secjudge.cve.readers import parsed
 from secjudge.cve.readers.job import Job, JobRecord, read_record
 from secjudge.cve.readers.spans import BadSpan, Span, read_spans, spans_in
 from secjudge.cve.readers.spool import Spool, open_spool
@@ -80,7 +81,8 @@ class LocalFiles(JobSource):
                         "Are --jobs-file and --traces-file swapped?",
                     )
                 try:
-                    record = read_record(value, where)
+                    is_ours = isinstance(value, dict) and parsed.recognises(value)
+                    record = (parsed.read if is_ours else read_record)(value, where)
                 except InputError as error:
                     faults += [error] if len(faults) < 1000 else []
                     continue

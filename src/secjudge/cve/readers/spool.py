@@ -21,10 +21,13 @@ class Spool:
     def add_job(self, record: JobRecord) -> bool:
         """False for an id that is already there."""
         if record.job_id in self.job_ids:
-            return False
-        self.job_ids[record.job_id] = len(self.job_ids)
+            earlier = self.job(record.job_id).analyses
+            if not earlier or not record.analyses:
+                return False
+            record.analyses[:0] = earlier
+        self.job_ids.setdefault(record.job_id, len(self.job_ids))
         self._db.execute(
-            "INSERT INTO jobs VALUES (?, ?)", (record.job_id, msgspec.msgpack.encode(record))
+            "REPLACE INTO jobs VALUES (?, ?)", (record.job_id, msgspec.msgpack.encode(record))
         )
         return True
 

@@ -1,0 +1,86 @@
+"""Our own `parse` output, which users also write by hand for other pipelines."""
+
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from secjudge.core.errors import InputError, nearest
+from secjudge.core.files import convert
+from secjudge.cve.analysis import ANALYSIS_VERSION, Analysis
+from secjudge.cve.labels import clean_id, clean_label, clean_status, clean_timestamp, status_of
+from secjudge.cve.readers.job import JobRecord
+
+_SHAPE = inspect.type_info(Analysis)
+
+
+def recognises(value: dict[str, Any]) -> bool:
+    # Any one will do, so that a misspelling of another can be named.
+    return bool(value.keys() & {"questions", "cve_id"}) and "metrics" not in value
+
+
+def read(value: dict[str, Any], where: str) -> JobRecord:
+    version = convert(
+        value.get("schema_version") or ANALYSIS_VERSION, int, f"{where}, schema_version"
+    )
+    if version > ANALYSIS_VERSION:
+        raise InputError(
+            f"{where} has schema_version {version}, and this secjudge reads {ANALYSIS_VERSION}",
+            "Upgrade secjudge.",
+        )
+    plain = _tidied(value, _SHAPE, where, "$")
+    if "questions" not in plain:
+        raise InputError(f"{where} has no questions", "Add that list; it may be empty.")
+    for question in plain["questions"] if isinstance(plain["questions"], list) else ():
+        if isinstance(question, dict):
+            question.setdefault("calls_recorded", "tool_calls" in question)
+    analysis = convert(plain, Analysis, where)
+    analysis.job_id, analysis.cve_id = analysis.job_id.strip(), clean_id(analysis.cve_id)
+    if not (analysis.job_id and analysis.cve_id):
+        raise InputError(f"{where} has an empty job_id or cve_id", "Correct that field.")
+    analysis.language = analysis.language.strip().lower()
+    analysis.advisory.ids = [clean_id(each) for each in analysis.advisory.ids]
+    if written := analysis.execution_start_timestamp:
+        analysis.execution_start_timestamp = clean_timestamp(written, where)
+    _standardise_verdict(analysis, where)
+    return JobRecord(analysis.job_id, app_language=analysis.language, analyses=[analysis])
+
+
+def _standardise_verdict(analysis: Analysis, where: str) -> None:
+    verdict = analysis.verdict
+    verdict.label = clean_label(verdict.label or "") or None
+    if not verdict.status:
+        verdict.status = status_of(verdict.label) if verdict.label else None
+    elif status := clean_status(verdict.status):
+        verdict.status = status
+    else:
+        raise InputError(
+            f"{where} has the unknown status '{verdict.status}'", "Use TRUE, FALSE or UNKNOWN."
+        )
+
+
+def _tidied(value: Any, shape: inspect.Type, where: str, path: str) -> Any:
+    """Name unknown keys, take null as absent, and take any JSON where text is due."""
+    if isinstance(shape, inspect.UnionType):
+        shape = next(each for each in shape.types if not isinstance(each, inspect.NoneType))
+    if isinstance(shape, inspect.StructType) and isinstance(value, dict):
+        fields = {field.name: field.type for field in shape.fields}
+        for key in value:
+            if key not in fields:
+                raise InputError(
+                    f"{where} has the unknown key '{key}' at {path}", nearest(key, fields)
+                )
+        return {
+            key: _tidied(item, fields[key], where, f"{path}.{key}")
+            for key, item in value.items()
+            if item is not None
+        }
+    if isinstance(shape, inspect.ListType) and isinstance(value, list):
+        return [
+            _tidied(item, shape.item_type, where, f"{path}[{n}]") for n, item in enumerate(value)
+        ]
+    is_free_text = path.endswith((".input", ".output"))
+    if isinstance(shape, inspect.StrType) and not isinstance(value, str):
+        if is_free_text or isinstance(value, int | float):
+            return msgspec.json.encode(value).decode()
+    return value
