@@ -116,12 +116,14 @@ def as_subject(result: AgentResult) -> Subject:
     ]
     if result.error:
         ungraded.insert(0, Ungraded("score", "error", result.error))
+    passed = None if result.error else result.passed  # An outage is not a failed test.
     return Subject(
         id=result.name,
         case=result.name,
         scores=scores,
         ungraded=ungraded,
-        passed=None if result.error else result.passed,  # An outage is not a failed test.
+        passed=passed,
+        met_expectation=passed,
         details=msgspec.to_builtins(result),
     )
 

@@ -1,0 +1,148 @@
+"""Talking to an agent: generic HTTP, or an OpenAI-compatible chat endpoint with mocked tools."""
+
+import asyncio
+import logging
+import random
+import time
+from typing import Any
+
+import msgspec
+
+from secjudge.agent.cases import Case, CaseTurn
+from secjudge.agent.cassettes import Cassette
+from secjudge.agent.project import Config
+from secjudge.agent.replies import TOOL_CALLS, as_text, price, read_call, read_reply
+from secjudge.agent.results import Turn
+from secjudge.core import limits
+from secjudge.core.errors import ServiceError
+from secjudge.core.http import Endpoint, Reply, TransportError
+from secjudge.judge.completion import Completion, read_completion
+
+log = logging.getLogger(__name__)
+
+TOOL_ROUNDS = limits.Limit("tool rounds", 25, "25 for one query")
+
+
+class HttpAgent:
+    """One conversation with an agent that runs its own tools."""
+
+    def __init__(self, endpoint: Endpoint, case: Case, config: Config) -> None:
+        self._endpoint, self._case, self._config = endpoint, case, config
+        self._messages: list[dict[str, Any]] = []
+
+    async def ask(self, planned: CaseTurn) -> Turn:
+        context = dict(planned.context or {})
+        if self._messages:
+            context["conversation_history"] = self._messages
+        if self._case.tools:
+            context["tools"] = msgspec.to_builtins(self._case.tools)
+        body = {"query": planned.query, "context": context or None, "enable_tracing": True}
+        reply, latency = await self._post(body)
+        turn = read_reply(reply, planned.query, self._config.model.pricing)
+        turn.latency_ms = latency
+        self._messages += [
+            {"role": "user", "content": planned.query},
+            {"role": "assistant", "content": turn.output},
+        ]
+        return turn
+
+    async def _post(self, body: dict[str, Any]) -> tuple[Reply, float]:
+        """The reply, and the milliseconds that its own attempt took."""
+        retry, failures = self._config.retry, 0
+        seconds = self._case.adapter_config.timeout or self._config.timeout
+        while True:
+            started = time.perf_counter()
+            try:
+                reply = await self._endpoint.request("POST", json=body, seconds=seconds)
+            except TransportError as error:
+                fault: ServiceError = error
+            else:
+                if 200 <= reply.status < 300:
+                    return reply, round((time.perf_counter() - started) * 1000, 1)
+                said = reply.excerpt() or "no body"
+                fault = ServiceError(
+                    f"Got {reply.status} from {self._endpoint.name}: {said}",
+                    "Check the agent, its URL and its key. Redirects are not followed.",
+                )
+                if reply.status < 500 and reply.status not in (408, 429):
+                    raise fault
+            if failures == retry.max_retries:
+                raise fault
+            log.debug("Retrying: %s", fault.cause)
+            delay = min(retry.base_delay * 2 ** (failures * retry.exponential), retry.max_delay)
+            await asyncio.sleep(delay * (random.uniform(0.5, 1) if retry.jitter else 1))
+            failures += 1
+
+
+class ChatAgent(HttpAgent):
+    """One conversation with a model. No tool is ever run: the cassette supplies the results."""
+
+    def __init__(self, endpoint: Endpoint, case: Case, config: Config, tape: Cassette) -> None:
+        super().__init__(endpoint, case, config)
+        self._tape = tape
+        named = None if "://" in (case.endpoint or "") else case.endpoint
+        self._model = case.model or case.adapter_config.model or named or config.model.name
+        if prompt := case.adapter_config.system_prompt:
+            self._messages.append({"role": "system", "content": prompt})
+
+    async def ask(self, planned: CaseTurn) -> Turn:
+        context = f"\n\nContext: {as_text(planned.context)}" if planned.context else ""
+        self._messages.append({"role": "user", "content": planned.query + context})
+        turn, completions = Turn(query=planned.query, model=self._model), []
+        while True:
+            completions.append(completion := await self._complete(turn))
+            if not completion.tool_calls:
+                break
+            for limit, amount in (
+                (TOOL_ROUNDS, len(completions)),
+                (TOOL_CALLS, len(turn.calls) + len(completion.tool_calls)),
+            ):
+                if amount > limit.most:
+                    raise ServiceError(limit.exceeded("The agent").cause)
+            self._answer_calls(completion, turn)
+        turn.output = completion.text or completion.refusal or ""
+        self._messages.append({"role": "assistant", "content": turn.output})
+        if any(each.prompt_tokens or each.completion_tokens for each in completions):
+            tokens = {
+                "input": sum(each.prompt_tokens or 0 for each in completions),
+                "output": sum(each.completion_tokens or 0 for each in completions),
+            }
+            turn.tokens, turn.cost = price(tokens, self._config.model.pricing)
+        return turn
+
+    async def _complete(self, turn: Turn) -> Completion:
+        tools = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.input_schema or {"type": "object", "properties": {}},
+                },
+            }
+            for tool in self._case.tools
+        ]
+        body = {"model": self._model, "messages": self._messages, "tools": tools}
+        reply, latency = await self._post({key: value for key, value in body.items() if value})
+        turn.latency_ms += latency
+        if completion := read_completion(reply.body):
+            return completion
+        raise ServiceError(
+            f"The reply of {self._endpoint.name} is not a chat completion: {reply.excerpt()}",
+            "Check the URL, or set 'adapter: http'.",
+        )
+
+    def _answer_calls(self, completion: Completion, turn: Turn) -> None:
+        asked = [
+            {"id": f"call_{len(turn.calls) + index}"} | each
+            for index, each in enumerate(completion.tool_calls)
+        ]
+        self._messages.append(
+            {"role": "assistant", "content": completion.text or None, "tool_calls": asked}
+        )
+        for each in asked:
+            call, latency = self._tape.answer(read_call(each))
+            turn.calls.append(call)
+            turn.latency_ms += latency
+            content = as_text({"error": call.error} if call.error else call.result) or "null"
+            self._messages.append({"role": "tool", "tool_call_id": each["id"], "content": content})

@@ -1,0 +1,179 @@
+"""Finding, checking and creating test files."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+
+from secjudge.agent import patterns
+from secjudge.agent.cases import Case
+from secjudge.agent.checks import CATEGORIES
+from secjudge.agent.documents import inside, read_as, read_document
+from secjudge.agent.project import ADAPTERS, Project, remember_headers
+from secjudge.core import limits
+from secjudge.core.errors import InputError, nearest
+from secjudge.core.files import files_in
+from secjudge.core.output import writing
+
+log = logging.getLogger(__name__)
+
+TESTS = Path("tests")
+
+_SUFFIXES = (".yaml", ".yml", ".toml")
+
+
+class Entry(NamedTuple):
+    case: Case
+    file: Path
+
+
+class Suite(NamedTuple):
+    entries: list[Entry]
+    problems: list[InputError]
+    """One for each file or case that could not be read. They do not hide the others."""
+
+
+def load_suite(
+    project: Project,
+    paths: Sequence[Path] = (),
+    *,
+    names: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    confined: bool = False,
+) -> Suite:
+    """The tests with any of `names` and any of `tags`. `confined` refuses other folders' files."""
+    found: dict[str, Entry] = {}
+    problems: list[InputError] = []
+    for file in _files(project, paths or [TESTS], confined, problems):
+        try:
+            if confined:
+                inside(file.absolute(), project.folder)
+            documents = case_documents(file)
+        except InputError as error:
+            problems.append(error)
+            continue
+        for number, document in enumerate(documents, 1):
+            where = f"{file}, test {number}" if len(documents) > 1 else file
+            try:
+                case = read_case(document, project, where)
+                if case.name in found:
+                    raise InputError(
+                        f"{where}: the name '{case.name}' is taken by {found[case.name].file}",
+                        "Rename one: baselines and cassettes go by name.",
+                    )
+                found[case.name] = Entry(case, file)
+            except InputError as error:
+                problems.append(error)
+    chosen = _select(found, names, tags, problems)
+    if not (chosen or problems):
+        problems.append(InputError("No test was found", "Check the paths, --test and --tag."))
+    return Suite(chosen, problems)
+
+
+def paths_to_run(folder: Path) -> list[Path]:
+    """What `run` reads by default: EvalView's folder if it is there, with the regression tests."""
+    usual = [TESTS / "test-cases", TESTS / "regressions"]
+    return (
+        [path for path in usual if (folder / path).is_dir()] if (folder / usual[0]).is_dir() else []
+    )
+
+
+def case_documents(file: Path) -> list[Any]:
+    data = read_document(file)
+    if not data:
+        raise InputError(f"{file} holds no test", "Write one in it, or remove it.")
+    return data if isinstance(data, list) else [data]
+
+
+def read_case(document: Any, project: Project, where: object) -> Case:
+    """Everything that can be known to be wrong without calling the agent is refused here."""
+    case = read_as(document, Case, where)
+    remember_headers(case.adapter_config.headers)
+    try:
+        project.weights(case)
+        for expected in filter(None, [case.expected, *(turn.expected for turn in case.turns)]):
+            for name in expected.tool_categories:
+                if name not in CATEGORIES:
+                    raise InputError(f"unknown tool category '{name}'", nearest(name, CATEGORIES))
+            for pattern in expected.output.regex_patterns:
+                patterns.compile_pattern(pattern)
+            if expected.output.json_schema is not None:
+                patterns.check_schema(expected.output.json_schema)
+    except InputError as error:
+        raise InputError(f"{where}: {error.cause}", error.fix) from None
+    adapter = case.adapter or project.config.adapter or "http"
+    if adapter.lower() not in ADAPTERS:
+        log.warning("%s: there is no '%s' adapter, so it runs through --endpoint.", where, adapter)
+    return case
+
+
+def create_case(project: Project, document: dict[str, Any], folder: Path | None = None) -> Path:
+    """Write a valid new test inside the project. Nothing is ever overwritten."""
+    case = read_case(document, project, "The new test")
+    folder = folder or TESTS / "test-cases"
+    file = inside(folder / f"{slug(case.name) or digest(case.name)}.yaml", project.folder)
+    others = load_suite(project, [TESTS, folder], confined=True).entries
+    if file.exists() or any(other.case.name == case.name for other in others):
+        raise InputError(f"There is a test like '{case.name}' already", "Choose another name.")
+    write_case(case, file)
+    return file
+
+
+def write_case(case: Case, file: Path) -> None:
+    # Through JSON, so that a value used twice does not become a YAML alias.
+    fields = msgspec.json.decode(msgspec.json.encode(case))
+    text = yaml.safe_dump(_without_empty_parts(fields), sort_keys=False, width=100)
+    limits.CONFIG_SIZE.check(len(text), file)
+    with writing(file) as stream:
+        stream.write(text)
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:150].strip("-")
+
+
+def digest(text: str) -> str:
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()[:8]
+
+
+def _without_empty_parts(fields: dict[str, Any]) -> dict[str, Any]:
+    for part, key in ((fields["expected"], "output"), (fields["thresholds"], "weights")):
+        if not part[key]:
+            del part[key]
+    return {key: value for key, value in fields.items() if value != {} or key == "expected"}
+
+
+def _files(
+    project: Project, paths: Sequence[Path], confined: bool, problems: list[InputError]
+) -> list[Path]:
+    files: dict[Path, Path] = {}
+    for given in paths:
+        try:
+            path = inside(given, project.folder) if confined else project.folder / given
+            for file in files_in(path, _SUFFIXES):
+                if file == path or not file.name.lower().startswith("config."):
+                    files.setdefault(file.resolve() if file.exists() else file, file)
+        except InputError as error:
+            problems.append(error)
+    return list(files.values())
+
+
+def _select(
+    found: dict[str, Entry], names: Sequence[str], tags: Sequence[str], problems: list[InputError]
+) -> list[Entry]:
+    problems += [
+        InputError(f"No test is named '{name}'", nearest(name, found) if found else "")
+        for name in names
+        if name not in found
+    ]
+    wanted = {tag.lower() for tag in tags}
+    return [
+        entry
+        for name, entry in found.items()
+        if (not names or name in names) and (not tags or wanted.intersection(entry.case.tags))
+    ]
