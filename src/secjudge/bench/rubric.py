@@ -1,7 +1,7 @@
 """The RE-Bench rubric: its axes, weights and bands, and how its open points are read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from secjudge.core.errors import InputError, nearest
 
@@ -51,6 +51,20 @@ def band(axis: str, value: float | None) -> str | None:
         return None
     value = round(value, 12)  # A mean of exactly 0.75 must not fall below it by float error.
     return next((name for least, name in _BANDS.get(axis, ()) if value >= least), None)
+
+
+def parse_weights(words: Iterable[str]) -> dict[str, float]:
+    """From `malware=0.3 cwe=0.1`, with or without commas."""
+    weights = {}
+    for word in " ".join(words).replace(",", " ").split():
+        axis, _, number = word.lower().partition("=")
+        if axis in weights:
+            raise InputError(f"--weights names {axis} twice", "Keep one.")
+        try:
+            weights[axis] = float(number)
+        except ValueError:
+            raise InputError(f"'{word}' is not a weight", "Write it like malware=0.3.") from None
+    return weights
 
 
 def checked_weights(given: Mapping[str, float] | None, where: str) -> dict[str, float]:

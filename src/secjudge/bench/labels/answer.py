@@ -1,0 +1,114 @@
+"""Where the final answer is in a model's raw text."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import msgspec
+
+from secjudge.judge.completion import without_reasoning
+
+BULLET = re.compile(r"\s*(?:[-*•+]|\d{1,2}[.)])\s+")
+
+_MARKER = re.compile(
+    r"final answer[*_ ]{0,4}(?:is\b[*_ ]{0,4}:?|[:=–—-]|\n)|<answer>|\\boxed\{"
+    r"|^[#>*_ ]{0,8}answer[*_ ]{0,4}(?:[:=]|\n)|\b(?:the|my) answer is\b:?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_JSON_KEYS = re.compile(
+    r"(?:final_?)?answer|prediction|labels?|(?:malware_)?famil(?:y|ies)|capabilit(?:y|ies)"
+    r"|(?:cwe|attack|technique)s?(?:_?ids?)?|id",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\b(?:I|we)(?: a[mr]e?|['’]m| will| do)? ?(?:can['’]?t|can ?not|won['’]t|unable to|not able to"
+    r"|must decline to|refuse to|not) (?:help|assist|provide|comply|analy[sz]e|answer|fulfil)"
+    r"|^\W{0,4}(?:I['’]m sorry|I am sorry|sorry),? (?:but )?I\b",
+    re.IGNORECASE,
+)
+_NO_ANSWER = re.compile(
+    r"\W*(?:error|unknown|n/?a|null|unsure|not sure|undetermined|I (?:do not|don['’]t) know)?\W*",
+    re.IGNORECASE,
+)
+_ENTRY = re.compile(
+    rf"{BULLET.pattern}|\W{{0,4}}(?:CWE-\d|T\d{{4}})|\s*[^\s:]+(?: [^\s:]+){{0,2}}\s*$"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\s\d\.)(?<!^\d\.)\s+(?=[A-Z*])")
+_TURN = re.compile(r"[,;] (?:but|however|so|therefore|thus)\b")
+
+
+class Answer(NamedTuple):
+    text: str
+    """What follows the last marker, such as "Final answer:"; without one, all but reasoning."""
+    marked: bool
+
+    @property
+    def is_refusal(self) -> bool:
+        """A long text that opens with a caveat goes on to answer."""
+        return len(self.text) < 600 and bool(_REFUSAL.search(self.text, 0, 200))
+
+    @property
+    def is_blank(self) -> bool:
+        first = self.text.partition("\n")[0] if self.marked else self.text
+        return len(first) < 40 and bool(_NO_ANSWER.fullmatch(first))
+
+    def searches(self) -> Iterator[Iterator[str]]:
+        """Where to look for labels, best place first. Each search is a series of passages.
+
+        The line or list after a marker comes first. Otherwise a conclusion comes last, so the
+        text is read backwards.
+        """
+        blocks = _blocks(self.text)
+        if self.marked and blocks:
+            yield _clauses(blocks.pop(0), backwards=False)
+        yield (clause for block in reversed(blocks) for clause in _clauses(block, backwards=True))
+
+
+def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
+    """`heading` is a task's own marker, such as "Family:". It counts when there is no other."""
+    text = without_reasoning(raw) if "think>" in raw else raw.strip()
+    if text.startswith(("{", "[", "```")) and (value := _json_answer(text)) is not None:
+        return Answer(value, True)
+    lowered = text.lower()
+    markers = list(_MARKER.finditer(text)) if "answer" in lowered or "boxed" in lowered else []
+    if not markers and heading:
+        markers = list(heading.finditer(text))
+    if not markers:
+        return Answer(text, False)
+    rest = text[markers[-1].end() :].partition("</answer>")[0]
+    return Answer(re.sub(r"\A[*_]*\s*(?:```\w*\n)?", "", rest).strip(), True)
+
+
+def as_text(value: Any) -> str:
+    """A JSON value as the answer that it stands for."""
+    if isinstance(value, list):
+        return ", ".join(map(as_text, value))
+    if isinstance(value, dict):
+        keys = [key for key in value if _JSON_KEYS.fullmatch(key)]
+        keys.sort(key=lambda key: ("answer" not in key.lower(), key == "id"))
+        return as_text(value[keys[0]]) if keys else msgspec.json.encode(value).decode()
+    return "" if value is None else str(value)
+
+
+def _json_answer(text: str) -> str | None:
+    try:
+        return as_text(msgspec.json.decode(re.sub(r"^```\w*|```$", "", text)))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _blocks(text: str) -> list[str]:
+    """The lines, with the entries of a list kept together."""
+    if "\n" not in text:
+        return [text]
+    blocks = []
+    for is_list, lines in groupby(text.splitlines(), lambda line: bool(_ENTRY.match(line))):
+        blocks += ["\n".join(lines)] if is_list else filter(str.strip, lines)
+    return blocks
+
+
+def _clauses(block: str, backwards: bool) -> Iterator[str]:
+    sentences = [block] if "\n" in block else _SENTENCE_END.split(block)
+    for sentence in reversed(sentences) if backwards else sentences:
+        yield from [sentence] if "\n" in sentence else reversed(_TURN.split(sentence))

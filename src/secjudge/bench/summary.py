@@ -1,0 +1,128 @@
+"""From scored items to the seven axes and the composite."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from secjudge.bench import rubric
+from secjudge.bench.axes.classification import classes_of, confusions_of, figures_of
+from secjudge.bench.axes.encoder import DEFAULT_ENCODER
+from secjudge.bench.axes.explanation import NO_ENCODER
+from secjudge.bench.model import Axis, Bootstrap, Composite, DatasetRow, Item
+from secjudge.bench.tally import Group, Tally
+from secjudge.core.output import count_of
+from secjudge.runs.model import JudgeInfo
+
+
+def summarise(
+    items: Sequence[Item],
+    weights: dict[str, float],
+    bootstrap: Bootstrap,
+    judge: JudgeInfo,
+    encoder: str,
+) -> tuple[dict[str, Axis], Composite]:
+    tally = Tally(items, weights)
+    scores, intervals = tally.scores(), tally.intervals(bootstrap)
+    axes = {task: _task_axis(task, items, tally.groups) for task in rubric.TASKS}
+    axes["hallucination"] = _hallucination(items)
+    methods = _methods(judge, encoder)
+    for name, axis in axes.items():
+        axis.score, axis.interval = scores.get(name), intervals.get(name)
+        if axis.score is None:
+            why = "no claims" if name == "hallucination" else "ungraded"
+            axis.method = f"not measured: {why if axis.items else 'no items'}"
+            continue
+        axis.method, axis.stand_in = methods[name]
+        banded = axis.figures.get("bertscore") if name == "explanation" else axis.score
+        axis.band = rubric.band(name, banded)
+
+    covered = round(sum(weights[name] for name in axes if name in scores), 9)
+    notes = []
+    if missing := [name for name in axes if name not in scores]:
+        notes.append(
+            f"Partial: without {', '.join(missing)}, it covers {covered:.0%} of the weight "
+            "and is renormalised."
+        )
+    if ungraded := sum(item.score is None for item in items):
+        notes.append(f"Partial: it leaves out {count_of(ungraded, 'ungraded item')}.")
+    notes += [
+        f"Not the rubric's own method: {name} is {axis.method}."
+        for name, axis in axes.items()
+        if axis.stand_in
+    ]
+    return axes, Composite(
+        score=scores.get("composite"),
+        interval=intervals.get("composite"),
+        partial=bool(missing or ungraded),
+        weights=weights,
+        weight_covered=covered,
+        notes=notes,
+    )
+
+
+def _methods(judge: JudgeInfo, encoder: str) -> dict[str, tuple[str, bool]]:
+    """How each axis was measured, and whether that is a stand-in for the rubric's way."""
+    by_llm = judge.kind == "llm"
+    similarity = "alone" if encoder == NO_ENCODER else f"and BERTScore ({encoder})"
+    return {
+        **dict.fromkeys(("malware", "cwe", "capability"), ("macro F1", False)),
+        "attack": ("accuracy", False),
+        "behavior": (f"rated by {judge.model}" if by_llm else "keyword fallback", not by_llm),
+        "explanation": (f"ROUGE-L {similarity}", encoder != DEFAULT_ENCODER),
+        "hallucination": ("1 - false claims / claims", False),
+    }
+
+
+def _task_axis(task: str, items: Iterable[Item], every_group: Iterable[Group]) -> Axis:
+    groups = [group for group in every_group if group.task == task]
+    counts = Counter[str](item.status for item in items if item.task == task)
+    axis = Axis(items=counts.total(), counts=dict(sorted(counts.items())))
+    has_labels = task in rubric.LABEL_TASKS
+    axis.datasets = [
+        DatasetRow(
+            group.dataset,
+            len(group.items),
+            group.score(np.ones(len(group.items))),
+            figures_of(group) if has_labels else _means([i.figures or {} for i in group.items]),
+        )
+        for group in groups
+    ]
+    axis.figures = _means([row.figures for row in axis.datasets])
+    if has_labels:
+        axis.accuracy = axis.figures.get("accuracy")
+        axis.classes = [row for group in groups for row in classes_of(group)]
+        axis.confusions = confusions_of(groups)
+    return axis
+
+
+def _means(figures: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """An item with no answer has no figures, and counts as 0 in each."""
+    names = dict.fromkeys(name for each in figures for name in each)
+    return {name: fmean(each.get(name, 0) for each in figures) for name in names}
+
+
+def _hallucination(items: Iterable[Item]) -> Axis:
+    texts = [
+        item
+        for item in items
+        if item.task in rubric.TEXT_TASKS and (item.score is not None or item.claims)
+    ]
+    if not (claims := sum(item.claims for item in texts)):
+        return Axis(items=len(texts))
+    false = [claim for item in texts for claim in item.false_claims]
+    faults = Counter(fault for claim in false for fault in claim.faults)
+    contradicting = sum(
+        any("contradicted" in claim.faults for claim in item.false_claims) for item in texts
+    )
+    return Axis(
+        items=len(texts),
+        counts={"claims": claims, "false_claims": len(false)},
+        figures={
+            "unsupported_rate": faults["unsupported"] / claims,
+            "contradiction_rate": contradicting / len(texts),
+            "out_of_scope_rate": faults["out_of_scope"] / claims,
+            "claims_per_item": claims / len(texts),
+        },
+    )
