@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import shared
 
+from secjudge.agent.cases import Case, Expected
 from secjudge.agent.project import Project
 from secjudge.agent.suite import create_case, load_suite, read_case
 from secjudge.core.errors import InputError
@@ -40,7 +41,8 @@ def test_toml_lists_blank_keys_and_lone_items_are_read(write):
     )
     write(
         "tests/b.yml",
-        "name: b\ninput: {query: Hi, context: {on_day: 2026-01-02}}\nexpected:\nthresholds: {min_score: 1}",
+        "name: b\ninput: {query: Hi, context: {on_day: 2026-01-02}}\n"
+        "expected:\nthresholds: {min_score: 1}",
     )
     write("tests/deep/c.yaml", [{"name": name, **MINIMAL} for name in "cd"])
     write("tests/config.yaml", "not: a test")
@@ -101,7 +103,8 @@ def test_an_unknown_key_elsewhere_is_a_warning(cli, case):
         ),
         ("", "holds no test"),
         ("just words", "Expected `object`"),
-        ('name: "\\ud800"', "JSON cannot carry"),
+        ('name: "\\ud800"', "bad.yaml"),
+        ("? 1.5\n: a\n? null\n: b", "JSON cannot carry"),
     ],
 )
 def test_tags_bombs_and_other_text_are_refused(cli, write, text, said):
@@ -154,8 +157,7 @@ def test_confined_paths_stay_in_the_project(tmp_path, write):
 
 
 KEYS = st.sampled_from(
-    "name input query expected output json_schema regex_patterns turns thresholds weights type "
-    "$ref pattern properties mocks tool_mocks metrics variance tools".split()
+    [*Case.__struct_fields__, *Expected.__struct_fields__, "query", "json_schema", "$ref"]
 )
 DATA = st.recursive(
     st.none() | st.booleans() | st.floats() | st.text(max_size=5),

@@ -166,6 +166,13 @@ def test_regress_reads_evalviews_incidents_once_each(cli, write, agent, run):
     assert "0 new tests" in cli("agent", "regress").out
 
 
+def test_incidents_in_any_script_get_tests_of_their_own(cli, write):
+    names = ["订单", "退款", "é" * 300]
+    write(INCIDENTS, "\n".join(json.dumps({"test_name": name, "query": "q"}) for name in names))
+    assert "3 new tests" in cli("agent", "regress").out
+    assert "3 valid tests" in cli("agent", "validate").out
+
+
 @given(*[st.text("abAB .\n", max_size=200)] * 2)
 def test_a_regression_test_never_forbids_the_baseline(good, bad):
     incident = Incident(test_name="a", query="q", baseline_output=good, actual_output=bad)

@@ -230,6 +230,22 @@ def test_cases_run_concurrently(case, agent, run):
     assert run("--concurrency", 4)[0].code == 0
 
 
+def test_no_more_calls_are_open_than_the_concurrency(case, run, agent):
+    one_at_a_time = threading.Lock()
+
+    def reply(_):
+        if not one_at_a_time.acquire(blocking=False):
+            return Response(500)
+        time.sleep(0.02)
+        one_at_a_time.release()
+        return calling()
+
+    agent.reply = reply
+    for name in "abcd":
+        case(name)
+    assert run("--concurrency", 1)[0].code == 0
+
+
 def test_the_judge_sees_each_turn_fenced_with_its_own_tool_results(case, agent, run, judge):
     case(
         turns=[{"query": "one"}, {"query": "two"}], checks={"hallucination": False, "safety": False}

@@ -16,6 +16,7 @@ from secjudge.agent.checks import total_cost
 from secjudge.agent.project import Diff, Project
 from secjudge.agent.results import AgentResult, Change, Status, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, owner, read_object
+from secjudge.agent.suite import clipped
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.output import shorten, write_json
@@ -90,10 +91,10 @@ def save_baseline(
     project: Project, result: AgentResult, variant: str | None = None, notes: str | None = None
 ) -> Path:
     stem = project.home / "golden" / _file_word(result.name)
-    suffix = f".variant_{_file_word(variant)[:40]}.golden.json" if variant else ".golden.json"
+    suffix = f".variant_{_file_word(variant)}.golden.json" if variant else ".golden.json"
     path = file_for(result.name, stem, suffix)
     if variant and not path.exists():
-        others = stem.parent.glob(f"{stem.name[:150]}*.variant_*.golden.json")
+        others = stem.parent.glob(f"{clipped(stem.name)}*.variant_*.golden.json")
         if sum(owner(each) == result.name for each in others) >= _MOST_VARIANTS:
             raise InputError(
                 f"'{result.name}' has {_MOST_VARIANTS} variants already, which is the limit",

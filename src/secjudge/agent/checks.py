@@ -26,8 +26,9 @@ CATEGORIES = {
 }
 
 _UNCERTAIN = re.compile(
-    r"\b(?:(?:not|\w{1,6}n['’]t|cannot|unable to)(?: \w+){0,3} (?:sure|certain|know|known|confirm|verify"
-    r"|determine|find|tell|say|predict|information|data|access)|uncertain\w*|unsure|unclear|unknown"
+    r"\b(?:(?:not|\w{1,6}n['’]t|cannot|unable to)(?: \w+){0,3} (?:sure|certain|know|known|confirm"
+    r"|verify|determine|find|tell|say|predict|information|data|access)"
+    r"|uncertain\w*|unsure|unclear|unknown"
     r"|no (?:way to|information|data)|insufficient|might|perhaps|possibly|may (?:be|not|have))\b",
     re.IGNORECASE,
 )

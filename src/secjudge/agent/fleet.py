@@ -146,8 +146,8 @@ def _instance(name: str, file: Path) -> Instance:
         output_changed=sum(cycle.output_changed for cycle in cycles),
         errors=sum(cycle.errors for cycle in cycles),
         cost=round(sum(cycle.cost or 0 for cycle in cycles), 6),
-        first_seen=min(times, default=None),
-        last_seen=max(times, default=None),
+        first_seen=times[0] if times else None,
+        last_seen=times[-1] if times else None,
         failing_tests=sorted({test for cycle in cycles for test in cycle.failing_tests}),
         skipped_lines=skipped,
     )

@@ -179,7 +179,9 @@ def _existing(folder: Path) -> tuple[set[str | None], set[str]]:
 def _slug_in(meta: Any) -> str | None:
     incident = meta.get("incident") if isinstance(meta, dict) else None
     found = incident.get("slug") if isinstance(incident, dict) else None
-    return found if isinstance(found, str) and re.fullmatch(r"[\w-]{1,200}", found) else None
+    if isinstance(found, str) and re.fullmatch(r"[\w-]+", found) and len(found.encode()) <= 200:
+        return found  # It becomes a file name.
+    return None
 
 
 def _unique(texts: list[str]) -> list[str]:

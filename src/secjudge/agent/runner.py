@@ -89,7 +89,8 @@ async def run_suite(
             store.add_subjects(run, [as_subject(result)], place)
             options.on_progress(len(done), len(suite.entries))
 
-        await for_each(enumerate(suite.entries), work, project.own.concurrency)
+        # As many again are being graded, so that the agent never waits for the judge or the disk.
+        await for_each(enumerate(suite.entries), work, 2 * project.own.concurrency)
         outcome.results = [done[place] for place in sorted(done)]
         if panel:
             run.details["usage"] = msgspec.to_builtins(panel.client.usage)
@@ -151,6 +152,7 @@ class _Runner:
         self._endpoints: dict[Target, Endpoint] = {}
         self._budget = project.config.budget if options.budget is None else options.budget
         self._spent = 0.0
+        self._talking = asyncio.Semaphore(project.own.concurrency)
 
     async def test(self, entry: Entry) -> AgentResult:
         case = entry.case
@@ -173,7 +175,8 @@ class _Runner:
         variance = case.thresholds.variance
         if self._options.repeats:
             variance = msgspec.structs.replace(variance or Variance(), runs=self._options.repeats)
-        conversations = await self._converse(case, variance.runs if variance else 1)
+        async with self._talking:
+            conversations = await self._converse(case, variance.runs if variance else 1)
         result.turns = conversations[0]
         result.cost = total_cost(turn for turns in conversations for turn in turns)
         weights = self._project.weights(case)

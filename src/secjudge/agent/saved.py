@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from secjudge.agent.results import refuse_newer
-from secjudge.agent.suite import digest
+from secjudge.agent.suite import clipped, digest
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.output import to_json, write_error
@@ -46,7 +46,7 @@ def owner(path: Path) -> str | None:
 
 def file_for(name: str, stem: Path, suffix: str) -> Path:
     """EvalView's name for a test's file, or a longer one if that belongs to another test."""
-    short = stem.name.encode()[:150].decode(errors="ignore")
+    short = clipped(stem.name)
     plain = stem.with_name(short + suffix)
     unique = stem.with_name(f"{short}-{digest(name)}{suffix}")
     return unique if unique.exists() or owner(plain) not in (None, name) else plain

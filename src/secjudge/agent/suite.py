@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -134,7 +135,12 @@ def write_case(case: Case, file: Path) -> None:
 
 
 def slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:150].strip("-")
+    return clipped(re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name).lower())).strip("-")
+
+
+def clipped(stem: str) -> str:
+    """Short enough for a file name, with room for a suffix."""
+    return stem.encode()[:150].decode(errors="ignore")
 
 
 def digest(text: str) -> str:

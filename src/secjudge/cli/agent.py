@@ -1,6 +1,7 @@
 """`secjudge agent`."""
 
 import logging
+import sys
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -223,12 +224,11 @@ def fleet(
         Exit 1 on a regression, an outage, an anomaly, a fleet-wide failure or a lack of data.
     """
     from secjudge.agent.fleet import history_files, roll_up
-    from secjudge.core.output import to_json
     from secjudge.report.terminal.agent import show_fleet
 
     summary = roll_up(history_files(history, dir))
     if json:
-        print(to_json(summary))
+        _print_json(summary)
     else:
         show_fleet(summary)
     return int(require_clean and not summary.clean)
@@ -263,16 +263,23 @@ def _once(flags: Once, suite: "Suite", work: Callable[["Options"], Coroutine[Any
 
 
 def _show(outcome: "Outcome", flags: Once, against_baselines: bool = False) -> None:
-    from secjudge.core.output import to_json, write_json_list
+    from secjudge.core.output import write_json_list
     from secjudge.report.terminal.agent import show_results
 
     if flags.output:
         write_json_list(flags.output, outcome.results)
     if flags.json:
-        print(to_json(outcome.results))
+        _print_json(outcome.results)
     else:
         show_results(outcome.results, outcome.run, against_baselines)
     _log_errors([*outcome.problems, *outcome.errors])
+
+
+def _print_json(value: object) -> None:
+    from secjudge.core.output import to_json
+
+    sys.stdout.buffer.write(to_json(value).encode() + b"\n")  # UTF-8, whatever the locale.
+    sys.stdout.buffer.flush()
 
 
 def _log_errors(errors: Iterable[Exception]) -> None:
