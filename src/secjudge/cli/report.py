@@ -1,0 +1,72 @@
+"""`secjudge report` and `compare`."""
+
+from pathlib import Path
+
+
+def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None) -> None:
+    """Write a run as HTML, Markdown, JUnit XML, CSV or JSON.
+
+    Args:
+        run: A run id, latest, or a results file.
+        output: The report. Its suffix picks the format: .html, .md, .xml, .csv or .json.
+        sheet: For a bench run, write the spot-check sample as CSV for a person to fill in.
+    """
+    from secjudge.core.errors import InputError
+    from secjudge.core.output import check_output
+    from secjudge.core.settings import Settings
+    from secjudge.kinds import load_run
+    from secjudge.report.formats import check_format, write_report, write_spot_check
+    from secjudge.report.terminal import say
+
+    if not (output or sheet):
+        raise InputError("No report file is named", "Add, for example, --output report.html.")
+    check_format(output)
+    check_output(output, Path(run))
+    check_output(sheet, Path(run), output)
+    if sheet and sheet.is_file():
+        raise InputError(
+            f"{sheet} exists, and may be filled in", "Name another file, or remove it."
+        )
+    loaded = load_run(run, Settings())
+    if sheet:
+        write_spot_check(loaded, sheet)
+    if output:
+        write_report(loaded, output)
+    say(f"Wrote {' and '.join(str(path) for path in (output, sheet) if path)}.")
+
+
+def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> int:
+    """Say whether a change is safe to merge.
+
+    Exits 1 on a significant drop, a lost expectation or a vanished case, and 3 if a run is
+    incomplete.
+
+    Args:
+        baseline: The run before the change: a run id, latest, or a results file.
+        candidate: The run after it.
+        report: Also write a report: .html, .md, .xml, .csv or .json.
+    """
+    from secjudge.core.output import check_output
+    from secjudge.core.settings import Settings
+    from secjudge.kinds import kind_named, load_run
+    from secjudge.report.formats import check_format, write_comparison
+    from secjudge.report.terminal import say
+    from secjudge.report.terminal.comparison import show_comparison
+    from secjudge.report.views.comparison import ComparisonView
+    from secjudge.runs.comparison import compare_runs
+
+    check_format(report)
+    check_output(report, Path(baseline), Path(candidate))
+    settings = Settings()
+    if baseline == "latest":  # It means the latest of the other run's kind.
+        after = load_run(candidate, settings)
+        before = load_run(baseline, settings, after.kind)
+    else:
+        before = load_run(baseline, settings)
+        after = load_run(candidate, settings, before.kind)
+    comparison = compare_runs(before, after, kind_named(before.kind))
+    show_comparison(ComparisonView(comparison, after))
+    if report:
+        write_comparison(comparison, after, report)
+        say(f"Wrote {report}.")
+    return comparison.exit_code

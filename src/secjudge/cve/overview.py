@@ -1,0 +1,230 @@
+"""What a reader of a run wants first: what to hold, what to fix, and what was expected."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from secjudge.core.output import shorten
+from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
+from secjudge.cve.results import (
+    STAGE_OF_NODE,
+    Decision,
+    Expectation,
+    JobResult,
+    Stage,
+    VerdictLabel,
+)
+from secjudge.runs.pairing import group_by_case
+
+GateRule = Literal["hold", "unverifiable", "expectation", "stage"]
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+class GateSettings(Struct, frozen=True):
+    fail_on: tuple[GateRule, ...] = ("hold", "unverifiable", "expectation", "stage")
+
+
+class Row(Struct, kw_only=True):
+    """One job and CVE, without its evidence."""
+
+    index: int
+    """Its place among the run's subjects."""
+    job_id: str
+    cve_id: str
+    component: str
+    case: str
+    loose_case: str | None
+    verdict: VerdictLabel
+    decision: Decision
+    expected: Expectation | None
+    overall_score: float | None
+    stage_scores: dict[Stage, float | None]
+    failed_stages: list[Stage]
+    errors: int
+    """Metrics that a failure left ungraded."""
+
+    @property
+    def short_id(self) -> str:
+        """A UUID is known by its first group."""
+        return self.job_id[:8] if _UUID.fullmatch(self.job_id) else self.job_id
+
+
+class Fix(Struct, kw_only=True):
+    """The findings that share a cause, tool and language."""
+
+    kind: str
+    tool: str | None
+    language: str
+    example: str
+    verdicts: int = 0
+    """How many held verdicts they undermine."""
+    serious: int = 0
+    findings: int = 0
+    rows: list[int] = []
+
+    @property
+    def where(self) -> str:
+        return ", ".join(filter(None, (self.tool, self.language)))
+
+
+class Confusion(Struct):
+    """Affected is the positive class. An uncertain verdict is in none of the four cells."""
+
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+    uncertain: int
+    precision: float | None
+    recall: float | None
+    """Of all expected to be affected: an uncertain verdict is published as not affected."""
+    f1: float | None
+
+
+class Overview:
+    """Built in one pass, keeping only a row per job, so that a run of any size fits."""
+
+    def __init__(self, results: Iterable[JobResult]) -> None:
+        self.rows: list[Row] = []
+        self.errors: Counter[str] = Counter()
+        """How many metrics each cause left ungraded."""
+        self.skipped = self.dropped_quotes = self.splits = self.truncated = self.synthetic = 0
+        self._fixes: dict[tuple[str, str | None, str], Fix] = {}
+        for result in results:
+            self._add(result)
+
+    @property
+    def worst_first(self) -> list[Row]:
+        """Unsupported "not affected" leads, since that is what reaches customers."""
+        order = {"hold": 0, "unverifiable": 1, "supported": 2}
+        return sorted(
+            self.rows,
+            key=lambda row: (
+                order[row.decision.status],
+                row.decision.status != "supported" and row.verdict.status == AFFECTED,
+                row.decision.status != "supported" and row.verdict.status != NOT_AFFECTED,
+                -1 if row.errors or row.overall_score is None else row.overall_score,
+            ),
+        )
+
+    def with_decision(self, status: str) -> list[Row]:
+        return [row for row in self.worst_first if row.decision.status == status]
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return sorted(
+            self._fixes.values(), key=lambda fix: (-fix.verdicts, -fix.serious, -fix.findings)
+        )
+
+    @property
+    def repeated_cases(self) -> dict[str, list[Row]]:
+        """The cases that the run holds more than once, those that disagree first."""
+        cases = group_by_case(self.rows).cases
+        repeated = [(case, rows) for case, rows in cases.items() if len(rows) > 1]
+        return dict(sorted(repeated, key=lambda each: verdicts_agree(each[1])))
+
+    @property
+    def missed(self) -> list[Row]:
+        return [row for row in self.rows if row.expected and not row.expected.matches]
+
+    @property
+    def unmet(self) -> dict[str, list[Row]]:
+        """Under a title for each kind, the jobs that did not plainly meet an expectation."""
+        titles = (
+            "False negatives",
+            "Uncertain verdicts",
+            "Other misses",
+            "Jobs with no expectation",
+        )
+        missed, uncertain, other, unmatched = listed = tuple(list[Row]() for _ in titles)
+        for row in self.rows:
+            if row.expected is None:
+                unmatched.append(row)
+            elif row.verdict.status not in (AFFECTED, NOT_AFFECTED):
+                uncertain.append(row)
+            elif (row.expected.status, row.verdict.status) == (AFFECTED, NOT_AFFECTED):
+                missed.append(row)
+            elif not row.expected.matches:
+                other.append(row)
+        return dict(zip(titles, listed, strict=True))
+
+    @property
+    def confusion(self) -> Confusion | None:
+        cells = Counter(
+            (row.expected.status, row.verdict.status) for row in self.rows if row.expected
+        )
+        if not cells:
+            return None
+        sides = (AFFECTED, NOT_AFFECTED)
+        hit, miss, alarm, clear = (cells[expected, given] for expected in sides for given in sides)
+        affected = sum(count for (expected, _), count in cells.items() if expected == AFFECTED)
+        return Confusion(
+            hit,
+            alarm,
+            miss,
+            clear,
+            uncertain=sum(count for (_, given), count in cells.items() if given not in sides),
+            precision=hit / (hit + alarm) if hit + alarm else None,
+            recall=hit / affected if affected else None,
+            f1=2 * hit / (hit + alarm + affected) if alarm + affected else None,
+        )
+
+    def gate_failures(self, settings: GateSettings) -> list[str]:
+        counts: dict[GateRule, tuple[int, str]] = {
+            "hold": (len(self.with_decision("hold")), "held"),
+            "unverifiable": (len(self.with_decision("unverifiable")), "unverifiable"),
+            "expectation": (len(self.missed), "not as expected"),
+            "stage": (sum(bool(row.failed_stages) for row in self.rows), "with a failed stage"),
+        }
+        return [
+            f"{count} {what}"
+            for rule, (count, what) in counts.items()
+            if count and rule in settings.fail_on
+        ]
+
+    def _add(self, result: JobResult) -> None:
+        errors = [shorten(each.reason, 400) for each in result.ungraded if each.status == "error"]
+        self.errors.update(errors)
+        self.skipped += len(result.ungraded) - len(errors)
+        self.dropped_quotes += sum(each.dropped_quotes for each in result.metrics)
+        self.splits += sum(each.split for each in result.metrics)
+        self.truncated += sum(each.truncated for each in result.metrics)
+        self.synthetic += result.analysis.synthetic
+        failed = {STAGE_OF_NODE.get(each.llm_node) for each in result.metrics if not each.passed}
+        row = Row(
+            index=len(self.rows),
+            job_id=result.job_id,
+            cve_id=result.cve_id,
+            component=result.case.component,
+            case=result.case.key(),
+            loose_case=result.case.key(exact=False) if result.case.ref else None,
+            verdict=result.verdict,
+            decision=result.decision,
+            expected=result.expected,
+            overall_score=result.overall_score,
+            stage_scores=result.stage_scores,
+            failed_stages=[stage for stage in result.stages if stage in failed],
+            errors=len(errors),
+        )
+        self.rows.append(row)
+        undermined = set()
+        for finding in result.findings:
+            key = (finding.kind, finding.tool, result.analysis.language)
+            fix = self._fixes.setdefault(
+                key, Fix(kind=key[0], tool=key[1], language=key[2], example=finding.message)
+            )
+            fix.findings += 1
+            fix.serious += finding.severity == "high"
+            fix.rows += [] if fix.rows[-1:] == [row.index] else [row.index]
+            if finding.undermines_verdict and key not in undermined:
+                undermined.add(key)
+                fix.example = fix.example if fix.verdicts else finding.message
+                fix.verdicts += 1
+
+
+def verdicts_agree(rows: Iterable[Row]) -> bool:
+    return len({row.verdict.status for row in rows}) == 1

@@ -1,0 +1,190 @@
+"""A candidate run against its baseline."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from secjudge.core.output import count_of
+from secjudge.report.views import Heading, Sheet, Table, TestCase, View
+from secjudge.runs.comparison import Comparison, MetricChange
+from secjudge.runs.model import Run
+from secjudge.runs.statistics import FEWEST_CASES
+
+
+class ComparisonView(View):
+    template = "comparison.html"
+
+    def __init__(self, comparison: Comparison, candidate: Run) -> None:
+        self.comparison, self.run = comparison, candidate
+
+    @property
+    def about(self) -> str:
+        each = self.comparison
+        paired = count_of(len(each.cases), "paired case")
+        return (
+            f"Baseline {each.baseline}, candidate {each.candidate}: {paired}. Judge: {each.judge}."
+        )
+
+    @staticmethod
+    def signed(change: float) -> str:
+        """A change too small for three decimals still shows its sign."""
+        return f"{change:+.3f}" if change else "0.000"
+
+    def span(self, metric: MetricChange) -> str:
+        return " to ".join(map(self.signed, metric.interval or ()))
+
+    @property
+    def reach(self) -> float:
+        """How far from 0 a chart of the changes must go."""
+        metrics = self.comparison.metrics
+        return max(
+            [0.1, *(abs(end) for each in metrics for end in each.interval or (each.change,))]
+        )
+
+    def heading(self) -> Heading:
+        each = self.comparison
+        counts = (
+            (len(each.drops), "significant drop"),
+            (len(each.lost_expectations), "lost expectation"),
+            (len(each.vanished), "vanished case"),
+        )
+        faults = ", ".join(count_of(count, noun) for count, noun in counts if count)
+        gaps = (
+            (
+                len({lost.case for lost in each.lost_metrics}),
+                "case",
+                "had metrics on one side only",
+            ),
+            (
+                len(each.unchecked_expectations),
+                "expectation",
+                "that the baseline met went unchecked",
+            ),
+            (len(each.unplaced), "job", "with no trace fitted several cases and stayed unpaired"),
+        )
+        notes = each.errors + [
+            f"{count_of(count, noun)} {what}." for count, noun, what in gaps if count
+        ]
+        if each.outcome == "incomplete":
+            so_far = [f"In what was graded: {faults}."] if faults else []
+            return Heading(
+                "Incomplete: finish both runs, then compare again", "warn", notes + so_far
+            )
+        if each.outcome == "failed":
+            return Heading(f"Do not merge: {faults}", "bad", notes)
+        if each.outcome == "inconclusive":
+            most = max((metric.cases for metric in each.metrics), default=0)
+            needs = (
+                f"The test is inconclusive below {FEWEST_CASES} paired cases, and it has {most}."
+            )
+            return Heading("Inconclusive: too few cases to test", "warn", [needs, *notes])
+        return Heading("Passed: no significant drop", "warn" if notes else "good", notes)
+
+    @property
+    def method(self) -> str:
+        level = self.comparison.level
+        return (
+            f"Intervals are {1 - 2 * level:.0%} for all metrics together, from a paired sign-flip "
+            f"test over whole cases. With unchanged quality, at most {level:.1%} of "
+            "comparisons show a drop."
+        )
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                *(each.metric, str(each.cases), f"{each.baseline:.3f}", f"{each.candidate:.3f}"),
+                *(self.signed(each.change), self.span(each), each.result),
+            ]
+            for each in self.comparison.metrics
+        ]
+        columns = ("Metric", ">Cases", ">Baseline", ">Candidate", ">Change", ">Interval", "Result")
+        return [Table("Metrics", columns, rows, self.method), *self.details()]
+
+    def details(self) -> list[Table]:
+        each = self.comparison
+        listed = (
+            ("met its expectation and now misses it", each.lost_expectations),
+            ("vanished: the candidate does not have it", each.vanished),
+            ("met its expectation; the candidate has none for it", each.unchecked_expectations),
+            ("could be one of several cases", each.unplaced),
+            ("new in the candidate", each.added),
+        )
+        lost = [
+            [gap.case, gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
+            for gap in each.lost_metrics
+        ]
+        falls = sorted(
+            (change, case.case, metric)
+            for case in each.cases
+            for metric, change in case.changes.items()
+            if change < 0
+        )
+        return [
+            Table(
+                "Cases to look at",
+                ("Case", "What happened"),
+                [[case, what] for what, cases in listed for case in cases],
+            ),
+            Table("Left out", ("Case", "Side", "Lacks", "Why"), lost),
+            Table(
+                "Largest falls",
+                ("Case", "Metric", ">Change"),
+                [[case, metric, self.signed(change)] for change, case, metric in falls],
+            ),
+        ]
+
+    def test_cases(self) -> Iterator[TestCase]:
+        each = self.comparison
+        yield TestCase("runs", "complete", "error" if each.errors else None, " ".join(each.errors))
+        for metric in each.metrics:
+            if metric.interval is None:
+                yield TestCase("metrics", metric.metric, "skipped", "Too few cases to test.")
+            else:
+                change = f"It changed by {self.signed(metric.change)} ({self.span(metric)})."
+                yield TestCase(
+                    "metrics",
+                    metric.metric,
+                    "failure" if metric.result == "worse" else None,
+                    change,
+                )
+        for case in each.lost_expectations:
+            yield TestCase("cases", case, "failure", "It met its expectation and now misses it.")
+        for case in each.vanished:
+            yield TestCase("cases", case, "failure", "The candidate does not have it.")
+
+    def sheet(self) -> Sheet:
+        each = self.comparison
+        columns = (
+            "metric",
+            "cases",
+            "baseline",
+            "candidate",
+            "change",
+            "low",
+            "high",
+            "p_value",
+            "result",
+            "case",
+        )
+        rows: list[tuple[Any, ...]] = [
+            (
+                *(one.metric, one.cases, one.baseline, one.candidate, one.change),
+                *(one.interval or (None, None)),
+                *(one.p_value, one.result, None),
+            )
+            for one in each.metrics
+        ]
+        faults = {"lost expectation": each.lost_expectations, "vanished": each.vanished}
+        blank = (None,) * columns.index("result")
+        rows += [(*blank, result, case) for result, cases in faults.items() for case in cases]
+        rows += [(*blank, f"incomplete: {error}", None) for error in each.errors]
+        return columns, rows
+
+    def summary(self) -> dict[str, Any]:
+        heading = self.heading()
+        return {
+            "headline": heading.text,
+            "notes": heading.notes,
+            **msgspec.structs.asdict(self.comparison),
+        }
