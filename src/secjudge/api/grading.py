@@ -1,0 +1,193 @@
+"""`grade` and `parse` from end to end: choose the source, run, write the files, submit."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from secjudge.api.inputs import Inputs, open_server, source_of
+from secjudge.core.errors import InputError
+from secjudge.core.output import check_output, write_json_list
+from secjudge.core.settings import Settings
+from secjudge.core.tasks import OnProgress, no_progress
+from secjudge.cve.analysis import Analysis
+from secjudge.cve.expected import Expectations
+from secjudge.cve.overview import GateSettings, Overview
+from secjudge.cve.readers.job import read_job
+from secjudge.cve.readers.spool import open_spool
+from secjudge.cve.results import JobResult, from_subject
+from secjudge.cve.run import JudgeChoice, grade_jobs, open_grader, uses_llm
+from secjudge.cve.source import JobSource
+from secjudge.mlops.rows import rows_of
+from secjudge.mlops.submitter import Submission, Submitter
+from secjudge.runs.executors import open_workers
+from secjudge.runs.model import Run
+from secjudge.runs.store import Store
+
+__all__ = ["GradeOptions", "Graded", "Inputs", "grade_run", "parse_run"]
+
+
+class GradeOptions(Struct, kw_only=True):
+    stages: tuple[str, ...] = ()
+    judge: JudgeChoice = "auto"
+    concurrency: int | None = None
+    cache: bool = True
+    scheduler: str | None = None
+    expected: Path | None = None
+    gate: bool = False
+    submit: bool = False
+    output: Path | None = None
+    output_format: Literal["local", "api"] = "local"
+    report: Path | None = None
+
+
+class Graded(NamedTuple):
+    run: Run
+    """Without its subjects, which stay in the store."""
+    overview: Overview
+    gate_failures: list[str]
+    submission: Submission | None = None
+    """None when rows were neither sent nor asked for."""
+
+
+async def grade_run(
+    inputs: Inputs, options: GradeOptions, settings: Settings, on_progress: OnProgress = no_progress
+) -> Graded:
+    """However it ends, what was graded is in the store and in `options.output`."""
+    _check(inputs, options, settings)
+    gate = settings.section("gate", GateSettings)
+    expectations = Expectations(options.expected) if options.expected else None
+    from_server = inputs.mode == "api"
+    makes_rows = from_server or options.submit or options.output_format == "api"
+
+    async with (
+        open_server(settings, from_server or options.submit) as server,
+        Submitter(server if options.submit else None, settings.home) as submitter,
+    ):
+        source = source_of(inputs, server, options.gate)
+        with Store(settings) as store:
+            on_saved = submitter.add if from_server else _keep_for_later
+            run = await _record(
+                source, options, settings, store, expectations, on_saved, on_progress
+            )
+            overview = Overview(map(from_subject, store.subjects(run)))
+            if not overview.rows:
+                raise _nothing_read(source)
+            if options.report:
+                from secjudge.report.formats import write_report
+
+                write_report(store.with_subjects(run), options.report)
+            if makes_rows and not from_server:
+                await submitter.add(map(from_subject, store.subjects(run)))
+    if expectations and not expectations.matched_any:
+        raise InputError(
+            f"No case in {expectations.path} matches a graded job (the results were written)",
+            "Cases match on the CVE and on the repository and ref, image and tag, or RPM package.",
+        )
+    failures = overview.gate_failures(gate) if options.gate else []
+    return Graded(run, overview, failures, submitter.outcome if makes_rows else None)
+
+
+async def parse_run(
+    inputs: Inputs, output: Path, settings: Settings, on_analysis: Callable[[Analysis], None]
+) -> list[str]:
+    """Write every job's `Analysis`, and return what could not be read."""
+    inputs.check()
+    check_output(output, inputs.jobs_file, inputs.traces_file)
+    with open_workers(None) as workers, open_spool() as parsed:
+        async with open_server(settings, inputs.mode == "api") as server:
+            source = source_of(inputs, server)
+            async with aclosing(source.jobs(workers)) as jobs:
+                async for job in jobs:
+                    try:
+                        parsed.add_analyses(job.position, await workers.run(read_job, job))
+                    except InputError as error:
+                        source.note_problem(str(error))
+        if next(parsed.analyses(), None) is None:
+            raise _nothing_read(source)
+        write_json_list(output, parsed.analyses())
+        for analysis in parsed.analyses():
+            on_analysis(analysis)
+    return source.problems
+
+
+def _check(inputs: Inputs, options: GradeOptions, settings: Settings) -> None:
+    """Refuse what can be refused before anything is fetched or any judge is paid."""
+    inputs.check()
+    if options.submit and options.judge == "auto" and not uses_llm(options.judge, settings):
+        raise InputError(
+            "No judge key or URL is set, and scores by the rules are submitted only on request",
+            "Set NGC_API_KEY, JUDGE_API_KEY or JUDGE_BASE_URL for an LLM judge. Or add "
+            "--no-submit, or --judge rules to submit its scores.",
+        )
+    for path in (options.output, options.report):
+        check_output(path, inputs.jobs_file, inputs.traces_file, options.expected)
+    if options.report:
+        from secjudge.report.formats import check_format
+
+        check_format(options.report)
+        if options.output and options.output.resolve() == options.report.resolve():
+            raise InputError("--output and --report name the same file", "Give each its own.")
+
+
+async def _record(
+    source: JobSource,
+    options: GradeOptions,
+    settings: Settings,
+    store: Store,
+    expectations: Expectations | None,
+    on_saved: Callable[[list[JobResult]], Awaitable[None]],
+    on_progress: OnProgress,
+) -> Run:
+    """Grade into a new run, and write its results file."""
+    async with open_grader(
+        settings,
+        store,
+        judge=options.judge,
+        stages=options.stages,
+        concurrency=options.concurrency,
+        cache=options.cache,
+    ) as grader:
+        with (
+            open_workers(options.scheduler) as workers,
+            store.recording("cve", grader.judge) as run,
+        ):
+            try:
+                await grade_jobs(
+                    source,
+                    grader,
+                    workers,
+                    store,
+                    run,
+                    annotate=expectations.annotate if expectations else lambda _: None,
+                    on_saved=on_saved,
+                    on_progress=on_progress,
+                )
+            finally:
+                _write_results(store, run, options)
+            if expectations:
+                run.details["unmatched_expectations"] = expectations.unmatched()
+    return run
+
+
+async def _keep_for_later(results: list[JobResult]) -> None:
+    """Files can yield a job again with more spans, and a submitted score stays for good."""
+
+
+def _nothing_read(source: JobSource) -> InputError:
+    return InputError(f"No job could be read: {next(iter(source.problems), 'there is none')}")
+
+
+def _write_results(store: Store, run: Run, options: GradeOptions) -> None:
+    """A run that graded nothing leaves an earlier results file alone."""
+    if not (options.output and next(store.subjects(run), None)):
+        return
+    subjects = store.subjects(run)
+    if options.output_format == "api":
+        write_json_list(
+            options.output, (row for each in subjects for row in rows_of(from_subject(each)))
+        )
+    else:
+        write_json_list(options.output, (each.details for each in subjects))
