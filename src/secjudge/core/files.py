@@ -65,28 +65,40 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """Open text of any size for streaming. Line ends are kept, as the csv module needs."""
-    import charset_normalizer
-
-    with open_bytes(path) as stream:
-        sample = stream.peek(_SAMPLE_BYTES)
-        end = len(sample)
-        while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] >= 0x80:
-            end -= 2  # A sample that ends inside a character would rule its encoding out.
-        match = charset_normalizer.from_bytes(
-            sample[:end], cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100
-        ).best()
-        if match is None:
-            raise _not_text(path)
-        encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-        yield io.TextIOWrapper(stream, encoding, newline="")
+    with open_bytes(path) as stream, _decoding(stream, path) as text:
+        yield text
 
 
 def read_text(path: Path, limit: limits.Limit = limits.DOCUMENT_SIZE) -> str:
     """A whole text file, with `\\n` line ends."""
-    with open_text(path) as stream:
-        text = stream.read(int(limit.most) + 1)
+    with open_bytes(path) as stream:
+        return whole_text(stream, path, limit)
+
+
+def whole_text(
+    stream: io.BufferedReader, path: Path, limit: limits.Limit = limits.DOCUMENT_SIZE
+) -> str:
+    """`read_text` for a file that is open already. A pipe cannot be opened twice."""
+    with _decoding(stream, path) as decoded:
+        text = decoded.read(int(limit.most) + 1)
     limit.check(len(text), path)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoding(stream: io.BufferedReader, path: Path) -> io.TextIOWrapper:
+    import charset_normalizer
+
+    sample = stream.peek(_SAMPLE_BYTES)
+    end = len(sample)
+    while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] >= 0x80:
+        end -= 2  # A sample that ends inside a character would rule its encoding out.
+    match = charset_normalizer.from_bytes(
+        sample[:end], cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100
+    ).best()
+    if match is None:
+        raise _not_text(path)
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return io.TextIOWrapper(stream, encoding, newline="")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

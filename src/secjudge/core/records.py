@@ -2,10 +2,12 @@
 
 import codecs
 import io
+import itertools
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, AnyStr, NamedTuple
 
 import ijson
 import msgspec
@@ -16,6 +18,15 @@ from secjudge.core.files import open_bytes
 
 # The parser scans an unfinished string again with each chunk, so small chunks make long ones slow.
 _CHUNK_BYTES = limits.MIB
+_ESCAPE = re.compile(
+    r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.ASCII | re.IGNORECASE
+)
+
+_Events = Iterator[tuple[str, Any]]
+
+
+class NotJson(InputError):  # noqa: N818
+    """A file that does not even start as JSON."""
 
 
 class Record(NamedTuple):
@@ -27,59 +38,105 @@ class Record(NamedTuple):
 OnBadLine = Callable[[InputError], None]
 
 
-def read_records(path: Path, on_bad_line: OnBadLine | None = None) -> Iterator[Record]:
-    """Stream a file's records. With `on_bad_line`, a broken JSON Lines line is passed over."""
+def read_records(
+    path: Path, on_bad_line: OnBadLine | None = None, inside: tuple[str, ...] = ()
+) -> Iterator[Record]:
+    """Stream a file's records. With `on_bad_line`, a broken JSON Lines line is passed over.
+
+    `inside` is a path of keys. An object that starts with the first may be too large to hold, so
+    the values at the end of the path may come in its place.
+    """
     with open_bytes(path) as stream:
-        yield from parse_records(stream, str(path), on_bad_line)
+        yield from parse_records(stream, str(path), on_bad_line, inside)
 
 
 def parse_records(
-    stream: io.BufferedReader, name: str, on_bad_line: OnBadLine | None = None
+    stream: io.BufferedReader,
+    name: str,
+    on_bad_line: OnBadLine | None = None,
+    inside: tuple[str, ...] = (),
 ) -> Iterator[Record]:
     encoding = json.detect_encoding(stream.peek(4)[:4])
     if encoding != "utf-8":
-        stream = io.BufferedReader(_AsUtf8(stream, encoding), _CHUNK_BYTES)
-    head = stream.peek(_CHUNK_BYTES)
-    if len(head) < _CHUNK_BYTES and not head.strip():
+        stream = io.BufferedReader(_AsUtf8(stream, encoding, name), _CHUNK_BYTES)
+    while (head := stream.peek(_CHUNK_BYTES)).isspace():
+        stream.read(len(head))
+    if not head:
         raise InputError(f"{name} is empty", "Export it again, or check the path.")
     if _is_json_lines(head.lstrip()):
         return _lines(stream, name, on_bad_line)
-    return _documents(stream, name)
+    if not head.lstrip().startswith((b"{", b"[")):
+        raise NotJson(
+            f"{name} is not a JSON object, list or lines", "Check that it is the right file."
+        )
+    return _documents(stream, name, inside)
+
+
+def records_in(data: bytes, name: str, on_bad_line: OnBadLine | None = None) -> Iterator[Record]:
+    """The records of a file that is already in memory. One plain document is read at once."""
+    try:
+        value = parse_json(data, name) if has_few_values(data) else None
+    except InputError:
+        value = None
+    if isinstance(value, dict | list):
+        values = value if isinstance(value, list) else [value]
+        return (Record(f"{name}, record {number}", each) for number, each in enumerate(values, 1))
+    stream: io.BufferedReader = io.BufferedReader(io.BytesIO(data), _CHUNK_BYTES)  # type: ignore[arg-type]
+    return parse_records(stream, name, on_bad_line)
 
 
 def read_log(path: Path, on_bad_line: OnBadLine) -> Iterator[Record]:
     """Stream a JSON Lines log, which may be empty and may have a bad line anywhere."""
     with open_bytes(path) as stream:
-        text = _AsUtf8(stream, json.detect_encoding(stream.peek(4)[:4]), errors="replace")
+        text = _AsUtf8(stream, json.detect_encoding(stream.peek(4)[:4]), str(path), "replace")
         yield from _lines(io.BufferedReader(text), str(path), on_bad_line)
 
 
 def parse_json(data: bytes | str, where: object) -> Any:
     """Decode one JSON value that is already in memory."""
     try:
-        value = msgspec.json.decode(data)
+        raw = data.encode() if isinstance(data, str) else data
+        value = msgspec.json.decode(without_lone_surrogates(raw))
     except RecursionError:
         raise limits.NESTING.exceeded(where) from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{where} is not valid JSON ({error})", "Correct or remove it.") from None
-    level = [value]
+    level = [value] if isinstance(value, dict | list) else []
     for _ in range(int(limits.NESTING.most) + 1):
+        if not level:
+            return value
         level = [
             child
             for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
         ]
-        if not level:
-            return value
     raise limits.NESTING.exceeded(where)
 
 
+def has_few_values(data: AnyStr) -> bool:
+    """Whether some JSON is surely within the limit on values, and so is safe to decode at once."""
+    most = limits.RECORD_VALUES.most
+    marks = (mark.encode() if isinstance(data, bytes) else mark for mark in ",[{")
+    return len(data) <= 2 * most or sum(data.count(mark) for mark in marks) <= most  # type: ignore[arg-type]
+
+
+def without_lone_surrogates(data: AnyStr) -> AnyStr:
+    """JSON in which half an emoji, as cut-off text has, is the replacement character."""
+    if isinstance(data, bytes):
+        if b"\\ud" not in data and b"\\uD" not in data:
+            return data
+        return without_lone_surrogates(data.decode("latin-1")).encode("latin-1")
+    if "\\ud" not in data and "\\uD" not in data:
+        return data
+    return _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], data)
+
+
 class _AsUtf8(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], encoding: str, errors: str = "strict") -> None:
+    def __init__(self, stream: IO[bytes], encoding: str, name: str, errors: str = "strict") -> None:
         blocks = iter(lambda: stream.read(_CHUNK_BYTES), b"")
         self._texts = codecs.iterdecode(blocks, encoding, errors)
-        self._pending = io.BytesIO()
+        self._pending, self._name = io.BytesIO(), name
 
     def readable(self) -> bool:
         return True
@@ -87,17 +144,28 @@ class _AsUtf8(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if count := self._pending.readinto(buffer):
             return count
-        self._pending = io.BytesIO(next(self._texts, "").encode())
+        try:
+            self._pending = io.BytesIO(next(self._texts, "").encode())
+        except UnicodeError:
+            raise InputError(
+                f"{self._name} is cut off, or is not text in one encoding",
+                "Save it again as UTF-8.",
+            ) from None
         return self._pending.readinto(buffer)
 
 
 def _is_json_lines(head: bytes) -> bool:
-    """Whether the first line is an object that the second line does not go on with."""
-    first, _, rest = head.partition(b"\n")
-    if not first.startswith(b"{") or first.rstrip().endswith((b"[", b",", b":")):
+    """Whether there are lines that cannot be parts of one document. The first may be damaged."""
+    lines = [line.rstrip() for line in head.split(b"\n", 20)[:20] if line.strip()]
+    if len(lines) < 2 or lines[0].startswith(b"["):
         return False
-    second = rest.lstrip()[:1]
-    return second == b"{" or (first.rstrip().endswith(b"}") and second not in b",]}")
+    whole = [line.startswith(b'{"') and line.endswith(b"}") for line in lines]
+    is_open = lines[0].endswith((b"{", b"[", b",", b":"))
+    if lines[0].startswith(b"{") and not is_open and lines[1].lstrip().startswith(b"{"):
+        return True
+    if whole[0]:
+        return not lines[1].lstrip().startswith((b",", b"]", b"}"))
+    return any(first and second for first, second in itertools.pairwise(whole))
 
 
 def _lines(stream: IO[bytes], name: str, on_bad_line: OnBadLine | None) -> Iterator[Record]:
@@ -105,10 +173,11 @@ def _lines(stream: IO[bytes], name: str, on_bad_line: OnBadLine | None) -> Itera
     for number, line in enumerate(iter(lambda: stream.readline(most + 1), b""), 1):
         where = f"{name}, line {number}"
         limits.RECORD_SIZE.check(len(line), where)
-        if line.isspace():
+        line = line.removeprefix(codecs.BOM_UTF8)  # Files that were joined each bring one.
+        if not line or line.isspace():
             continue
-        if len(line) > limits.RECORD_VALUES.most:
-            yield from _documents(io.BytesIO(line), where)
+        if not has_few_values(line):
+            yield from _documents(io.BytesIO(line), where, ())
             continue
         try:
             value = parse_json(line, where)
@@ -129,60 +198,97 @@ class _Metered:
 
     def read(self, size: int) -> bytes:
         limits.RECORD_SIZE.check(self.count, f"A record in {self._name}")
-        data = self._stream.read(size)
+        parts = [self._stream.read(size)]
+        while b"\\" in parts[-1][-12:] and len(parts) < 1000:  # Do not stop inside an escape.
+            parts.append(self._stream.read(101))
+        data = b"".join(parts)
         self.count += len(data)
-        return data
+        return without_lone_surrogates(data)
 
 
-def _documents(stream: IO[bytes], name: str) -> Iterator[Record]:
+def _documents(stream: IO[bytes], name: str, inside: tuple[str, ...]) -> Iterator[Record]:
     metered = _Metered(stream, name)
     events = ijson.basic_parse(metered, buf_size=_CHUNK_BYTES, multiple_values=True, use_float=True)
-    number, in_list = 0, False
+    number, in_list = 1, False
     try:
         for event, value in events:
             if event == ("end_array" if in_list else "start_array"):
                 in_list = not in_list
                 continue
-            number += 1
-            where = f"{name}, record {number}"
-            yield Record(where, _build(event, value, events, where))
-            metered.count = 0
-    except ijson.JSONError as error:
-        detail = (
-            error.args[0].decode("ascii", "replace") if isinstance(error.args[0], bytes) else error
-        )
-        reason = str(detail).splitlines()[0].rstrip(".")
-        if "premature EOF" in reason or "Incomplete" in reason:
-            raise InputError(
-                f"{name} is cut off: its JSON ends too early", "Copy or export it again."
-            ) from None
-        raise InputError(
-            f"{name} is not valid JSON near record {max(number, 1)} ({reason})",
-            "Check that it is the right file, or correct it.",
-        ) from None
+            for each in _values(event, value, events, inside, f"{name}, record {number}"):
+                yield Record(f"{name}, record {number}", each)
+                number, metered.count = number + 1, 0
+    except (ijson.JSONError, UnicodeError) as error:
+        raise _invalid(error, name, number) from None
 
 
-def _build(event: str, value: Any, events: Iterator[tuple[str, Any]], where: str) -> Any:
+def _invalid(error: Exception, name: str, number: int) -> InputError:
+    detail = error.args[0].decode("ascii", "replace") if isinstance(error.args[0], bytes) else error
+    reason = str(detail).splitlines()[0].rstrip(".")
+    if "premature EOF" in reason or "Incomplete" in reason:
+        return InputError(f"{name} is cut off: its JSON ends too early", "Copy or export it again.")
+    if "UTF8" in reason or isinstance(error, UnicodeError):
+        return InputError(f"{name} is not in UTF-8 or UTF-16, as JSON must be", "Save it as UTF-8.")
+    return InputError(
+        f"{name} is not valid JSON near record {number} ({reason})",
+        "Check that it is the right file, or correct it.",
+    )
+
+
+def _values(
+    event: str, value: Any, events: _Events, inside: tuple[str, ...], where: str
+) -> Iterator[Any]:
+    if event != "start_map" or not inside:
+        yield _build(event, value, events, where)
+        return
+    first = next(events)
+    rest = itertools.chain([first], events)
+    if first == ("map_key", inside[0]):
+        yield from _below(rest, inside, where)
+    else:
+        yield _build(event, value, rest, where)
+
+
+def _below(events: _Events, path: tuple[str, ...], where: str) -> Iterator[Any]:
+    """The items of the lists at a path in the object that has just started."""
+    for event, key in events:
+        if event == "end_map":
+            return
+        event, value = next(events)
+        if key != path[0] or event != "start_array":
+            _build(event, value, events, where)
+            continue
+        for event, value in itertools.takewhile(lambda each: each[0] != "end_array", events):
+            if event == "start_map" and path[1:]:
+                yield from _below(events, path[1:], where)
+            else:
+                yield _build(event, value, events, where)
+
+
+def _build(event: str, value: Any, events: _Events, where: str) -> Any:
     """Assemble one value. `ijson.items` would too, but with no bound on depth or size."""
     if event not in ("start_map", "start_array"):
         return value
     root: Any = {} if event == "start_map" else []
-    stack, key = [root], ""
-    for _, (event, value) in zip(range(int(limits.RECORD_VALUES.most)), events, strict=False):
+    stack, key, room = [root], "", int(limits.RECORD_VALUES.most)
+    for event, value in events:
         if event == "map_key":
             key = value
-        elif event in ("end_map", "end_array"):
+            continue
+        if event in ("end_map", "end_array"):
             stack.pop()
             if not stack:
-                return root
+                break
+            continue
+        if (room := room - 1) < 0:
+            raise limits.RECORD_VALUES.exceeded(where)
+        parent = stack[-1]
+        if event in ("start_map", "start_array"):
+            value = {} if event == "start_map" else []
+            stack.append(value)
+            limits.NESTING.check(len(stack), where)
+        if type(parent) is dict:
+            parent[key] = value
         else:
-            parent, item = stack[-1], value
-            if event in ("start_map", "start_array"):
-                item = {} if event == "start_map" else []
-                stack.append(item)
-                limits.NESTING.check(len(stack), where)
-            if isinstance(parent, dict):
-                parent[key] = item
-            else:
-                parent.append(item)
-    raise limits.RECORD_VALUES.exceeded(where)
+            parent.append(value)
+    return root

@@ -22,7 +22,7 @@ class Question(Struct, kw_only=True):
     answer: str = ""
     tool_calls: list[ToolCall] = []
     calls_recorded: bool = True
-    """False when the source does not say which tools were called."""
+    """False when the source does not say which tools were called, or has lost some of the calls."""
     unrun_calls: list[ToolCall] = []
     """Calls that the agent asked for and that never ran."""
     final_thought: str = ""
@@ -56,6 +56,8 @@ class Advisory(Struct, kw_only=True):
     packages: list[str] = []
     functions: list[str] = []
     """Functions that the advisory lists as vulnerable."""
+    affected_versions: dict[str, list[str]] = {}
+    """By package, as ranges such as ">= 4.1.91.Final, <= 4.1.117.Final"."""
     ids: list[str] = []
     """Every CVE and GHSA id that the intel mentions."""
 

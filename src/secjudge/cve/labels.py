@@ -1,10 +1,11 @@
 """The pipeline's vocabulary: verdict labels and statuses, vulnerability ids and times."""
 
+import logging
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from secjudge.core.errors import InputError
+log = logging.getLogger(__name__)
 
 AFFECTED, NOT_AFFECTED, UNKNOWN = "TRUE", "FALSE", "UNKNOWN"
 
@@ -23,6 +24,13 @@ MEANINGS = {
     "uncertain": "there is too little evidence",
     "vulnerable": "the code is present, called, reachable by an attacker and unmitigated",
 }
+# An answer that starts so is the pipeline's notice that the agent gave none. The first: it raised.
+FAILED_ANSWERS = (
+    "I do not have a definitive answer",
+    "Agent stopped due to iteration limit",
+    "Failed to generate a final answer",
+    "Insufficient evidence: Call Chain Analyzer was never",
+)
 _AS_THE_MODEL_WRITES = {
     "compiler_protected": "protected_by_compiler",
     "runtime_protected": "protected_at_runtime",
@@ -74,9 +82,10 @@ def clean_id(text: str) -> str:
     return _standard(found) if found else text.strip()
 
 
-def clean_timestamp(written: str | float, where: str) -> str:
+def clean_timestamp(written: object, where: str) -> str | None:
     """A valid ISO 8601 time stays as written, since the server wants it back. Others become UTC."""
-    text = str(written).strip()
+    if written is None or not (text := str(written).strip()):
+        return None
     try:
         moment = _moment(text)
         if _ISO_TIME.fullmatch(text):
@@ -84,11 +93,25 @@ def clean_timestamp(written: str | float, where: str) -> str:
         return (
             (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat()
         )
-    except (ValueError, OverflowError, OSError):
-        raise InputError(
-            f"{where} has the time '{text[:60]}', which is not valid or can be read in two ways",
+    except (ValueError, OverflowError):
+        # No score depends on it, so the job is graded without it.
+        log.warning(
+            "%s: the time %r is left out, as it is not valid or can be read in two ways. "
             "Write it as 2026-03-11T10:15:38.",
-        ) from None
+            where,
+            text[:60],
+        )
+        return None
+
+
+def nanoseconds_of(written: object) -> int:
+    """A span's time. Only its order among its trace's times matters. Raises `ValueError`."""
+    text = str(written).strip()
+    if isinstance(written, float) or text.isdigit():
+        number = written if isinstance(written, float) else int(text)
+        return int(number * 10**9 if 1e9 < number < 1e10 else number)
+    moment = _moment(text)
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
 
 
 def _moment(text: str) -> datetime:
@@ -107,4 +130,5 @@ def _standard(found: re.Match[str]) -> str:
 
 
 def _snake(text: str) -> str:
-    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", text)
+    return re.sub(r"[\W_]+", "_", words.lower()).strip("_")

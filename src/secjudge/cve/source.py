@@ -9,6 +9,8 @@ from secjudge.runs.executors import Workers
 
 log = logging.getLogger(__name__)
 
+MOST_PROBLEMS = 1000
+
 
 class Selection(NamedTuple):
     """Which jobs to take. None takes all."""
@@ -32,7 +34,8 @@ class JobSource:
         raise NotImplementedError
 
     def note_problem(self, message: str) -> None:
+        if len(self.problems) >= MOST_PROBLEMS or message in self.problems:
+            return
         if len(self.problems) < 10:  # A damaged file can have millions.
             log.warning("%s", message)
-        if len(self.problems) < 1000:
-            self.problems.append(message)
+        self.problems.append(message)

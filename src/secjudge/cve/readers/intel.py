@@ -6,7 +6,10 @@ from typing import Any
 
 from secjudge.cve.analysis import Advisory, IntelScore
 from secjudge.cve.labels import ids_in
-from secjudge.cve.readers.spans import Span, json_object
+from secjudge.cve.readers.spans import Span
+from secjudge.cve.readers.values import dig, json_object, texts
+
+__all__ = ["dig", "read_advisory", "read_intel_score", "texts"]
 
 _DESCRIPTIONS = ("nvd.cve_description", "ghsa.description", "rhsa.details", "ubuntu.description")
 _FACTS = {
@@ -22,19 +25,6 @@ _FACTS = {
     "Other research": "plugin_data.description",
 }
 _MOST_RANGES = 25
-
-
-def dig(value: Any, path: str) -> list[Any]:
-    """The non-empty values at a dotted path. Lists on the way are flattened."""
-    level = [value]
-    for key in path.split("."):
-        found = (each.get(key) for each in level if isinstance(each, dict))
-        level = [item for each in found for item in (each if isinstance(each, list) else [each])]
-    return [each for each in level if each not in (None, "")]
-
-
-def texts(value: Any, path: str) -> list[str]:
-    return [each.strip() for each in dig(value, path) if isinstance(each, str)]
 
 
 def read_advisory(intel: Any) -> Advisory:
@@ -54,11 +44,16 @@ def read_advisory(intel: Any) -> Advisory:
         for text in texts(intel, "rhsa.bugzilla.description")
         if ": " in text
     ]
+    versions: dict[str, list[str]] = {}
+    for entry in dig(intel, "ghsa.vulnerabilities"):
+        for package in texts(entry, "package.name"):
+            versions.setdefault(package, []).extend(texts(entry, "vulnerable_version_range"))
     return Advisory(
         description=descriptions[0] if descriptions else "",
         details="\n".join([*descriptions[1:], *lines, *list(affected)[:_MOST_RANGES]]),
         packages=list(dict.fromkeys(packages)),
         functions=list(dict.fromkeys(texts(intel, "ghsa.vulnerabilities.vulnerable_functions"))),
+        affected_versions={package: found for package, found in versions.items() if found},
         ids=ids_in(json.dumps(intel)),
     )
 

@@ -3,178 +3,173 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 
-from secjudge.core import limits
 from secjudge.core.errors import InputError
-from secjudge.core.files import files_in, open_bytes
 from secjudge.core.output import count_of
-from secjudge.core.records import read_records
 from secjudge.core.tasks import read_ahead
-from secjudge.cve.readers import parsed
-from secjudge.cve.readers.job import Job, JobRecord, read_record
-from secjudge.cve.readers.spans import BadSpan, Span, read_spans, spans_in
+from secjudge.cve.readers.job import Job, JobRecord, record_in_trace
+from secjudge.cve.readers.job_files import records_in_files
+from secjudge.cve.readers.span_files import SpanFiles
 from secjudge.cve.readers.spool import Spool, open_spool
 from secjudge.cve.source import JobSource, Selection
 from secjudge.runs.executors import Workers
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
-
 
 class LocalFiles(JobSource):
-    """Spans belong to the job that their envelope names, whichever file they are in.
+    """Spans belong to the job that they name, whichever file they are in.
 
     A file named after a job is read only when that job's turn comes, so that grading starts early.
     Should it hold spans of a job that has already gone, that job is yielded again, complete.
     """
 
-    def __init__(self, jobs_file: Path, traces_file: Path | None, selection: Selection) -> None:
+    def __init__(
+        self, jobs_file: Path | None, traces_file: Path | None, selection: Selection
+    ) -> None:
         super().__init__()
+        if jobs_file is None and traces_file is None:
+            raise InputError("No input is named", "Give --jobs-file, --traces-file or both.")
         self._jobs_file, self._traces_file, self._selection = jobs_file, traces_file, selection
-        self._read_errors: dict[str, str] = {}
-        self._strays: set[str] = set()
-        """Jobs with spooled spans that have not been yielded."""
+        self._readable = 0
+        self._past_limit: set[str] = set()
 
     async def jobs(self, workers: Workers) -> AsyncGenerator[Job]:
         with open_spool() as spool:
-            await self._spool_jobs(spool)
-            self.total = len(spool.job_ids)
-            own_files = await self._spool_shared_files(spool)
+            if self._jobs_file:
+                await self._spool_jobs(self._jobs_file, spool)
+                self.total = len(spool.job_ids)
+            if self._traces_file is None:
+                for job_id, position in spool.job_ids.items():
+                    yield Job(position, spool.job(job_id))
+                return
+            wanted = spool.job_ids if self._jobs_file else None
+            files = SpanFiles(self._traces_file, spool, wanted, self.note_problem)
+            found = (
+                self._with_spans(files, spool, workers)
+                if wanted
+                else self._from_traces(files, spool)
+            )
+            async with aclosing(found):
+                async for job in found:
+                    yield job
 
-            async def load(job_id: str) -> Job:
-                spans = []
-                for path in own_files[job_id]:
-                    spans += await self._read_own_file(path, job_id, spool, workers)
-                spans += spool.spans(job_id)
-                self._strays.discard(job_id)
-                return Job(
-                    spool.job_ids[job_id], spool.job(job_id), spans, self._read_errors.get(job_id)
-                )
+    async def _with_spans(
+        self, files: SpanFiles, spool: Spool, workers: Workers
+    ) -> AsyncGenerator[Job]:
+        own_files: dict[str, list[Path]] = defaultdict(list)
+        for path in files.paths:
+            owner = next((name for name in files.names(path) if name in spool.job_ids), None)
+            if owner and files.source.is_dir():
+                own_files[owner].append(path)
+            else:
+                await files.spool(path)
 
-            without_spans, with_spans = [], 0
-            async with aclosing(read_ahead(spool.job_ids, load, workers.threads + 1)) as loaded:
-                async for job in loaded:
-                    if job.spans:
-                        with_spans += 1
-                        yield job
-                    else:  # A later file may still hold them.
-                        without_spans.append(job.record.job_id)
-            if self._traces_file and not (with_spans or self._strays):
-                log.warning("%s holds no span of these jobs.", self._traces_file)
-            for job_id in sorted({*without_spans, *self._strays}, key=spool.job_ids.__getitem__):
-                yield await load(job_id)
+        async def load(job_id: str) -> Job:
+            found = [
+                span
+                for path in own_files[job_id]
+                for span in await files.read(path, job_id, workers)
+            ]
+            found += files.take(job_id)
+            return Job(
+                spool.job_ids[job_id], spool.job(job_id), found, files.error_of(job_id, bool(found))
+            )
 
-    async def _spool_jobs(self, spool: Spool) -> None:
+        without_spans = []
+        async with aclosing(read_ahead(spool.job_ids, load, workers.threads + 1)) as loaded:
+            async for job in loaded:
+                if job.spans:
+                    yield job
+                else:  # A later file may still hold them.
+                    without_spans.append(job.record.job_id)
+        files.check_any_read()
+        if nameless := files.name_nameless_traces():
+            log.warning("%s has %s with no job id.", files.source, count_of(nameless, "trace"))
+        if len(without_spans) == len(spool.job_ids) and not files.waiting:
+            log.warning("%s holds no span of these jobs.", files.source)
+        for job_id in sorted({*without_spans, *files.waiting}, key=spool.job_ids.__getitem__):
+            yield await load(job_id)
+
+    async def _from_traces(self, files: SpanFiles, spool: Spool) -> AsyncGenerator[Job]:
+        faults: dict[str, InputError] = {}
+        for path in files.paths:
+            await files.spool(path)
+            for job_id in files.waiting.keys() & files.names(path):
+                if job := self._job_in_trace(job_id, files, spool, faults):
+                    yield job
+        files.check_any_read()
+        files.name_nameless_traces()
+        if self._selection == Selection():
+            self.total = len({*spool.job_ids, *files.waiting})
+        for job_id in list(files.waiting):
+            await asyncio.sleep(0)
+            if job := self._job_in_trace(job_id, files, spool, faults):
+                yield job
+        if not self._readable:
+            cause = f": {next(iter(faults.values())).cause}" if faults else ""
+            raise InputError(f"{files.source} holds no whole job{cause}", "Give --jobs-file too.")
+        self._check_selected(files.source, spool)
+        for job_id, fault in faults.items():
+            if self._selection.job_id in (None, job_id):
+                self.note_problem(str(fault))
+
+    def _job_in_trace(
+        self, job_id: str, files: SpanFiles, spool: Spool, faults: dict[str, InputError]
+    ) -> Job | None:
+        spans = files.take(job_id)
+        try:
+            record = record_in_trace(job_id, spans)
+        except InputError as error:
+            faults[job_id] = error
+            return None
+        faults.pop(job_id, None)
+        if not self._admit(record, spool):
+            return None
+        position = spool.job_ids.setdefault(job_id, len(spool.job_ids))
+        return Job(position, record, spans, files.error_of(job_id, has_spans=True))
+
+    async def _spool_jobs(self, source: Path, spool: Spool) -> None:
         """The whole file is checked first, so a cut-off one is refused before any judge is paid."""
-        faults: list[InputError] = []
-        readable = selected = 0
-        for path in files_in(self._jobs_file, _SUFFIXES):
-            for where, value in read_records(path, faults.append):
-                await asyncio.sleep(0)  # Lets a signal through.
-                if isinstance(value, dict) and value.keys() & {"spanPayload", "span_payload"}:
-                    raise InputError(
-                        f"{path} holds spans, not jobs",
-                        "Are --jobs-file and --traces-file swapped?",
-                    )
-                try:
-                    is_ours = isinstance(value, dict) and parsed.recognises(value)
-                    record = (parsed.read if is_ours else read_record)(value, where)
-                except InputError as error:
-                    faults += [error] if len(faults) < 1000 else []
-                    continue
-                readable += 1
-                if self._is_selected(record):
-                    selected += 1
-                    room = (
-                        self._selection.limit is None or len(spool.job_ids) < self._selection.limit
-                    )
-                    if room and not spool.add_job(record):
-                        selected -= 1
-                        log.warning("%s repeats job %s, and is passed over.", where, record.job_id)
-        if not readable:
-            raise InputError(
-                f"{self._jobs_file} holds no jobs{f' ({faults[0].cause})' if faults else ''}",
-                "--jobs-file takes job records.",
-            )
-        if not selected:
-            raise InputError(
-                f"None of the {count_of(readable, 'job')} in {self._jobs_file} is selected",
-                "Check --job-id, --batch-id and --language.",
-            )
-        if selected > len(spool.job_ids):
-            log.warning("--limit takes %d of %d jobs.", len(spool.job_ids), selected)
-        for fault in faults:
-            self.note_problem(str(fault))
+        for where, record in records_in_files(source, self.note_problem):
+            await asyncio.sleep(0)  # Lets a signal through.
+            if not self._admit(record, spool) or not (earlier := spool.add_job(record)):
+                continue
+            if earlier == record:
+                log.warning("%s repeats job %s, and is passed over.", where, record.job_id)
+            else:
+                self.note_problem(
+                    f"{where} differs from an earlier record of job {record.job_id}, and is not "
+                    "graded. Give each run its own id."
+                )
+        self._check_selected(source, spool)
 
-    def _is_selected(self, record: JobRecord) -> bool:
+    def _admit(self, record: JobRecord, spool: Spool) -> bool:
+        self._readable += 1
         wanted = self._selection
-        return (
+        if not (
             wanted.job_id in (None, record.job_id)
             and wanted.batch_id in (None, record.batch_id)
-            and wanted.language in (None, (record.app_language or "").lower())
-        )
+            and wanted.language in (None, (record.app_language or "").strip().lower())
+        ):
+            return False
+        if (
+            record.job_id in spool.job_ids
+            or wanted.limit is None
+            or len(spool.job_ids) < wanted.limit
+        ):
+            return True
+        self._past_limit.add(record.job_id)
+        return False
 
-    async def _spool_shared_files(self, spool: Spool) -> dict[str, list[Path]]:
-        """Spool every file that is not one job's own, and return those that are."""
-        own_files: dict[str, list[Path]] = defaultdict(list)
-        if self._traces_file is None:
-            return own_files
-        in_folder = self._traces_file.is_dir()
-        for path in files_in(self._traces_file, _SUFFIXES):
-            stem = path.name.partition(".json")[0]
-            owner = next(
-                (name for name in (stem, stem.rpartition("_")[0]) if name in spool.job_ids), None
-            )
-            if in_folder and owner and path.stat().st_size < limits.DOCUMENT_SIZE.most:
-                own_files[owner].append(path)
-            elif not (in_folder and path.resolve() == self._jobs_file.resolve()):
-                await self._spool_file(path, spool)
-        return own_files
-
-    async def _spool_file(self, path: Path, spool: Spool) -> None:
-        faults: list[BadSpan] = []
-        readable = 0
-        records = read_records(path, lambda error: faults.append(BadSpan(None, error.cause)))
-        for span in read_spans(records):
-            await asyncio.sleep(0)
-            if isinstance(span, Span):
-                readable += 1
-                self._keep_stray(span, spool)
-            elif len(faults) < 1000:
-                faults.append(span)
-        if faults and not readable:
+    def _check_selected(self, source: Path, spool: Spool) -> None:
+        if not (taken := len(spool.job_ids)):
             raise InputError(
-                f"{path} holds no spans ({faults[0].cause})", "--traces-file takes span envelopes."
+                f"None of the {count_of(self._readable, 'job')} in {source} is selected",
+                "Check --job-id, --batch-id and --language.",
             )
-        self._note_bad_spans(faults, None)
-
-    async def _read_own_file(
-        self, path: Path, job_id: str, spool: Spool, workers: Workers
-    ) -> list[Span]:
-        try:
-            with open_bytes(path) as stream:
-                data = stream.read()
-            spans = await workers.run(spans_in, data, str(path))
-        except InputError as error:
-            spans = [BadSpan(job_id, str(error))]
-        self._note_bad_spans((span for span in spans if isinstance(span, BadSpan)), job_id)
-        for span in spans:
-            if isinstance(span, Span) and span.job_id != job_id:
-                self._keep_stray(span, spool)
-        return [span for span in spans if isinstance(span, Span) and span.job_id == job_id]
-
-    def _keep_stray(self, span: Span, spool: Spool) -> None:
-        if span.job_id in spool.job_ids:
-            spool.add_span(span)
-            self._strays.add(span.job_id)
-
-    def _note_bad_spans(self, faults: Iterable[BadSpan], owner: str | None) -> None:
-        for fault in faults:
-            if fault.cause not in self.problems:
-                self.note_problem(fault.cause)
-            if job_id := fault.job_id or owner:
-                self._read_errors.setdefault(job_id, fault.cause)
+        if self._past_limit:
+            log.warning("--limit takes %d of %d jobs.", taken, taken + len(self._past_limit))

@@ -8,7 +8,7 @@ import msgspec
 
 from secjudge.core.errors import ServiceError
 from secjudge.cve.analysis import Analysis
-from secjudge.cve.readers.job import JobRecord
+from secjudge.cve.readers.jobs.model import JobRecord
 from secjudge.cve.readers.spans import Span
 
 
@@ -18,31 +18,35 @@ class Spool:
         self.job_ids: dict[str, int] = {}
         """Each job's position."""
 
-    def add_job(self, record: JobRecord) -> bool:
-        """False for an id that is already there."""
-        if record.job_id in self.job_ids:
-            earlier = self.job(record.job_id).analyses
-            if not earlier or not record.analyses:
-                return False
-            record.analyses[:0] = earlier
+    def add_job(self, record: JobRecord) -> JobRecord | None:
+        """Returns the earlier record, if there is one. Ready-made ones are one for each CVE."""
+        part = record.analyses[0].cve_id if record.analyses else ""
+        query = "SELECT data FROM jobs WHERE id = ?1 AND (part IN (?2, '') OR ?2 = '')"
+        if row := self._db.execute(query, (record.job_id, part)).fetchone():
+            return msgspec.json.decode(row[0], type=JobRecord)
         self.job_ids.setdefault(record.job_id, len(self.job_ids))
-        self._db.execute(
-            "REPLACE INTO jobs VALUES (?, ?)", (record.job_id, msgspec.msgpack.encode(record))
-        )
-        return True
+        row = (record.job_id, part, msgspec.json.encode(record))
+        self._db.execute("INSERT INTO jobs VALUES (?, ?, ?)", row)
+        return None
 
     def job(self, job_id: str) -> JobRecord:
-        (data,) = self._db.execute("SELECT data FROM jobs WHERE id = ?", (job_id,)).fetchone()
-        return msgspec.msgpack.decode(data, type=JobRecord)
+        rows = self._db.execute("SELECT data FROM jobs WHERE id = ? ORDER BY rowid", (job_id,))
+        record, *others = (msgspec.json.decode(data, type=JobRecord) for (data,) in rows)
+        record.analyses += [analysis for other in others for analysis in other.analyses]
+        return record
 
     def add_span(self, span: Span) -> None:
-        """Span ids are unique only within a job."""
-        row = (span.job_id, span.id, msgspec.json.encode(span))
-        self._db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?)", row)
+        """Span ids are unique only within a job's trace."""
+        row = (span.job_id, span.trace_id, span.id, msgspec.msgpack.encode(span))
+        self._db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", row)
 
-    def spans(self, job_id: str) -> list[Span]:
-        rows = self._db.execute("SELECT data FROM spans WHERE job_id = ?", (job_id,))
-        return [msgspec.json.decode(data, type=Span) for (data,) in rows]
+    def spans(self, job_id: str, trace_ids: set[str]) -> list[Span]:
+        """The spans that name the job, and those of its traces that name none."""
+        rows = self._db.execute("SELECT data FROM spans WHERE job_id = ?", (job_id,)).fetchall()
+        for trace_id in sorted(trace_ids):
+            query = "SELECT data FROM spans WHERE job_id = '' AND trace_id = ?"
+            rows += self._db.execute(query, (trace_id,))
+        return [msgspec.msgpack.decode(data, type=Span) for (data,) in rows]
 
     def add_analyses(self, position: int, analyses: list[Analysis]) -> None:
         row = (position, msgspec.json.encode(analyses))
@@ -61,9 +65,11 @@ def open_spool() -> Iterator[Spool]:
     try:
         database.executescript(
             """PRAGMA journal_mode = OFF;
-            CREATE TABLE jobs (id TEXT PRIMARY KEY, data BLOB);
+            CREATE TABLE jobs (id TEXT, part TEXT, data BLOB, PRIMARY KEY (id, part));
             CREATE TABLE analyses (position INTEGER PRIMARY KEY, data BLOB);
-            CREATE TABLE spans (job_id TEXT, id TEXT, data BLOB, PRIMARY KEY (job_id, id));"""
+            CREATE TABLE spans (
+                job_id TEXT, trace_id TEXT, id TEXT, data BLOB, PRIMARY KEY (job_id, trace_id, id)
+            );"""
         )
         yield Spool(database)
     except sqlite3.OperationalError as error:

@@ -2,21 +2,24 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import inspect
 
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.files import convert
 from secjudge.cve.analysis import ANALYSIS_VERSION, Analysis
 from secjudge.cve.labels import clean_id, clean_label, clean_status, clean_timestamp, status_of
-from secjudge.cve.readers.job import JobRecord
+from secjudge.cve.readers.jobs.model import JobRecord
+from secjudge.cve.readers.values import as_text
+
+NAME = "the output of 'secjudge parse'"
 
 _SHAPE = inspect.type_info(Analysis)
+_OF_OTHER_FILES = {"metrics", "metric_name", "ground_truth", "jobOutput", "job_output"}
 
 
 def recognises(value: dict[str, Any]) -> bool:
     # Any one will do, so that a misspelling of another can be named.
-    return bool(value.keys() & {"questions", "cve_id"}) and "metrics" not in value
+    return bool(value.keys() & {"questions", "cve_id"}) and not value.keys() & _OF_OTHER_FILES
 
 
 def read(value: dict[str, Any], where: str) -> JobRecord:
@@ -40,10 +43,9 @@ def read(value: dict[str, Any], where: str) -> JobRecord:
         raise InputError(f"{where} has an empty job_id or cve_id", "Correct that field.")
     analysis.language = analysis.language.strip().lower()
     analysis.advisory.ids = [clean_id(each) for each in analysis.advisory.ids]
-    if written := analysis.execution_start_timestamp:
-        analysis.execution_start_timestamp = clean_timestamp(written, where)
+    analysis.execution_start_timestamp = clean_timestamp(analysis.execution_start_timestamp, where)
     _standardise_verdict(analysis, where)
-    return JobRecord(analysis.job_id, app_language=analysis.language, analyses=[analysis])
+    return JobRecord(analysis.job_id, analysis.cve_id, analysis.language, analyses=[analysis])
 
 
 def _standardise_verdict(analysis: Analysis, where: str) -> None:
@@ -79,8 +81,6 @@ def _tidied(value: Any, shape: inspect.Type, where: str, path: str) -> Any:
         return [
             _tidied(item, shape.item_type, where, f"{path}[{n}]") for n, item in enumerate(value)
         ]
-    is_free_text = path.endswith((".input", ".output"))
-    if isinstance(shape, inspect.StrType) and not isinstance(value, str):
-        if is_free_text or isinstance(value, int | float):
-            return msgspec.json.encode(value).decode()
-    return value
+    # Other pipelines give their tools objects, and number their jobs.
+    is_text = isinstance(value, int | float) or path.endswith((".input", ".output"))
+    return as_text(value) if is_text and isinstance(shape, inspect.StrType) else value

@@ -1,0 +1,69 @@
+"""The jobs in the user's file or folder, each recognised by its content."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from secjudge.core.errors import InputError
+from secjudge.core.files import files_in, open_bytes, whole_text
+from secjudge.core.records import NotJson, OnBadLine, Record, parse_records
+from secjudge.cve.readers import jobs, spans
+from secjudge.cve.readers.jobs import markdown
+from secjudge.cve.readers.jobs.model import JobRecord
+from secjudge.cve.readers.span_files import SUFFIXES
+from secjudge.cve.readers.spans.otlp import SPANS_AT
+from secjudge.cve.readers.values import WrongOption
+from secjudge.cve.source import MOST_PROBLEMS
+
+_MARKDOWN = (".md", ".markdown")
+
+
+def records_in_files(source: Path, note: Callable[[str], None]) -> Iterator[tuple[str, JobRecord]]:
+    """What cannot be read is noted. When that is everything, it is an `InputError`."""
+    faults: list[InputError] = []
+    swapped, any_read = None, False
+
+    def on_fault(error: InputError) -> None:
+        if len(faults) < MOST_PROBLEMS:
+            faults.append(error)
+
+    for path in files_in(source, SUFFIXES + _MARKDOWN):
+        try:
+            for found in _records(_values(path, source, on_fault), on_fault):
+                any_read = True
+                yield found
+        except WrongOption as error:  # In a folder, traces may lie beside their jobs.
+            swapped = swapped or error
+        except InputError as error:
+            fault = InputError(error.cause, jobs.KINDS) if isinstance(error, NotJson) else error
+            if not source.is_dir():
+                raise fault from None
+            on_fault(fault)
+    if not any_read:
+        cause, fix = (
+            (f" that can be read: {faults[0].cause}", faults[0].fix) if faults else ("s", "")
+        )
+        raise swapped or InputError(f"{source} holds no job{cause}", fix or jobs.KINDS)
+    for fault in faults:
+        note(str(fault))
+
+
+def _values(path: Path, source: Path, on_fault: OnBadLine) -> Iterator[Record]:
+    with open_bytes(path) as stream:
+        if markdown.recognises(stream.peek()):
+            yield from markdown.reports_in(whole_text(stream, path), str(path))
+        elif path == source or path.suffix.lower() not in _MARKDOWN:  # A folder may have a README.
+            yield from parse_records(stream, str(path), on_fault, SPANS_AT)
+
+
+def _records(values: Iterator[Record], on_fault: OnBadLine) -> Iterator[tuple[str, JobRecord]]:
+    any_jobs = False
+    for where, value in values:
+        if not any_jobs and spans.format_of(value):
+            raise WrongOption(f"{where} holds spans, not jobs")
+        try:
+            record = jobs.read_any(value, where)
+        except InputError as error:
+            on_fault(error)
+        else:
+            any_jobs = True
+            yield where, record

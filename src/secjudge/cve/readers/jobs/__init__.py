@@ -1,0 +1,32 @@
+"""The formats that --jobs-file takes. A new one is a module here and an entry in `FORMATS`."""
+
+from typing import Any, Protocol
+
+from secjudge.core.errors import InputError
+from secjudge.cve.readers.jobs import direct, markdown, parsed, server
+from secjudge.cve.readers.jobs.model import JobRecord
+
+
+class JobFormat(Protocol):
+    NAME: str
+
+    def recognises(self, value: dict[str, Any], /) -> bool: ...
+
+    def read(self, value: dict[str, Any], where: str, /) -> JobRecord: ...
+
+
+FORMATS: tuple[JobFormat, ...] = (server, parsed, direct)
+KINDS = f"--jobs-file reads {', '.join(each.NAME for each in FORMATS)} and {markdown.NAME}."
+
+
+def format_of(value: Any) -> JobFormat | None:
+    is_object = isinstance(value, dict)
+    return next((each for each in FORMATS if is_object and each.recognises(value)), None)
+
+
+def read_any(value: Any, where: str) -> JobRecord:
+    if found := format_of(value):
+        return found.read(value, where)
+    if isinstance(value, dict) and "errorMessage" in value:
+        raise InputError(f"{where} reports a run that failed, so it holds no analysis")
+    raise InputError(f"{where} is not a job", KINDS)

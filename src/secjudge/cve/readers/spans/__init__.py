@@ -1,0 +1,89 @@
+"""The formats that --traces-file takes. A new one is a module here and an entry in `FORMATS`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from secjudge.core.errors import InputError
+from secjudge.core.records import Record, records_in
+from secjudge.cve.readers import jobs, state
+from secjudge.cve.readers.spans import envelope, flat, otlp
+from secjudge.cve.readers.spans.model import BadSpan, Span
+from secjudge.cve.readers.values import WrongOption, json_object
+
+__all__ = ["FORMATS", "KINDS", "BadSpan", "Span", "format_of", "read_spans", "spans_in"]
+
+
+class SpanFormat(Protocol):
+    NAME: str
+
+    def recognises(self, value: dict[str, Any], /) -> bool: ...
+
+    def split(self, value: dict[str, Any], /) -> list[Any]:
+        """The spans in one record, so that a bad one does not cost the others."""
+
+    def read(self, span: dict[str, Any], /) -> Span: ...
+
+
+FORMATS: tuple[SpanFormat, ...] = (envelope, otlp, flat)
+KINDS = f"--traces-file reads {', '.join(each.NAME for each in FORMATS)}."
+
+
+def format_of(value: Any) -> SpanFormat | None:
+    is_object = isinstance(value, dict)
+    return next((each for each in FORMATS if is_object and each.recognises(value)), None)
+
+
+def spans_in(data: bytes, name: str) -> list[Span | BadSpan]:
+    """The spans of one job's file or API response. It can run on a worker."""
+    faults: list[InputError] = []
+    spans = list(read_spans(records_in(data, name, faults.append)))
+    return spans + [BadSpan(None, fault.cause) for fault in faults]
+
+
+def read_spans(records: Iterable[Record]) -> Iterator[Span | BadSpan]:
+    """Raises `WrongOption` when the file turns out to hold jobs."""
+    any_spans = False
+    for where, value in records:
+        if found := format_of(value):
+            any_spans = True
+            yield from (_read(found, each, where) for each in found.split(value))
+        elif not any_spans and jobs.format_of(value):
+            raise WrongOption(f"{where} is a job, not a span")
+        else:
+            yield BadSpan(_job_named_by(value), f"{where} is not a span")
+
+
+def _read(found: SpanFormat, value: Any, where: str) -> Span | BadSpan:
+    try:
+        span = found.read(value)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else "a field is malformed"
+        return BadSpan(_job_named_by(value), f"{where} has a span that cannot be read: {fault}")
+    if not 0 <= span.start < 2**63 or not 0 <= span.end < 2**63:
+        return BadSpan(_job_named_by(value), f"{where} has a span whose time is out of range")
+    if span.job_id in ("", "unknown"):
+        span.job_id = _job_in_state(span)
+    return _slimmed(span)
+
+
+def _job_named_by(value: Any) -> str | None:
+    job_id = value.get("job_id") if isinstance(value, dict) else None
+    return job_id if isinstance(job_id, str) and job_id != "unknown" else None
+
+
+def _job_in_state(span: Span) -> str:
+    # A tool's text is not the pipeline's state, whatever it looks like.
+    if span.kind != "FUNCTION" or span.name[:1].isupper():
+        return ""
+    texts = (text for text in (span.input, span.output) if text and '"scan"' in text)
+    return next(filter(None, (state.job_id(json_object(text)) for text in texts)), "")
+
+
+def _slimmed(span: Span) -> Span:
+    """Drop the large texts that nothing reads: each stage repeats the pipeline's whole state."""
+    if span.kind == "FUNCTION" and span.name in state.STAGES:
+        span.input = state.results_part(span.input) if span.name in state.LAST_STAGES else ""
+        span.output = span.output if span.name in state.INTEL_STAGES else None
+    elif span.kind == "LLM" and "observation" in span.function:
+        span.input, span.output = "", None
+    return span
