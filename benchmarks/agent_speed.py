@@ -1,6 +1,7 @@
 """How close `secjudge agent run` comes to the time that the agent's latency alone would take.
 
 It times the whole process, start-up included, against an agent on loopback that only waits.
+One untimed run comes first, to compile the bytecode that an installed package has.
 Run it with: python benchmarks/agent_speed.py
 """
 
@@ -44,12 +45,13 @@ async def answer(request):
 
 async def time_one_run(folder, url):
     command = ["agent", "run", "--no-judge", "--output", "out.json", "--endpoint", url]
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     with tempfile.TemporaryDirectory() as home:
         started = time.perf_counter()
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "secjudge", *command, "--concurrency", str(AT_ONCE)),
             cwd=folder,
-            env=os.environ | {"SECJUDGE_HOME": home},
+            env=os.environ | bytecode | {"SECJUDGE_HOME": home},
             stdout=asyncio.subprocess.DEVNULL,
         )
         code = await process.wait()
@@ -74,7 +76,7 @@ async def measure(runs):
             for number in range(CASES):
                 (tests / f"{number}.yaml").write_text(CASE.format(number=number))
             url = f"http://127.0.0.1:{runner.addresses[0][1]}/"
-            return [await time_one_run(Path(name), url) for _ in range(runs)]
+            return [await time_one_run(Path(name), url) for _ in range(1 + runs)][1:]
     finally:
         await runner.cleanup()
 

@@ -60,6 +60,8 @@ def test_the_diff_is_readable(cli, agent, check):
 def test_an_agent_that_is_down_is_not_a_regression(agent, check):
     agent.reply = None
     assert check("--strict") == (3, None)
+    agent.close()
+    assert check("--strict") == (3, None)
 
 
 def test_no_baseline_is_not_a_pass(case, run):

@@ -82,6 +82,7 @@ def test_an_outage_is_reported_but_is_no_incident(cli, blessed, agent, monitor):
     outcome = monitor(2)
     assert (outcome.code, INCIDENTS.exists()) == (3, False)
     assert "order: could not be checked" in outcome.out
+    assert "0 new tests" in cli("agent", "regress").out
     fleet = json.loads(cli("agent", "fleet", "--history", "history.jsonl", "--json").out)
     assert (fleet["fleet_pass_rate"], fleet["fleet_regressions"], fleet["clean"]) == (
         None,

@@ -4,6 +4,7 @@ import itertools
 import json
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -38,6 +39,13 @@ def test_results_are_written_and_stored(cli, case, agent):
     stored, from_file = (load_run(name, Settings()) for name in ("latest", "r.json"))
     assert stored.subjects[0].scores == from_file.subjects[0].scores
     assert (stored.kind, stored.subjects[0].means()["score"]) == ("agent", 1)
+
+
+def test_a_report_is_written(case, agent, run):
+    case(expected={"tools": "other"})
+    assert (run("--report", "r.pdf")[0].code, agent.requests) == (2, [])
+    assert run("--report", "r.xml")[0].code == 1
+    assert "Did not call 'other'" in Path("r.xml").read_text()
 
 
 STEPS = [

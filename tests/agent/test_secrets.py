@@ -64,6 +64,22 @@ def test_private_urls_can_be_refused_but_not_allowed_again(cli, case, write, age
     assert (outcome.code, "private address" in outcome.err, agent.requests) == (2, True, [])
 
 
+def test_a_test_file_cannot_set_the_host_header(case, agent, run):
+    case(adapter_config={"headers": {"host": "localhost"}})
+    assert ("cannot be set" in run()[0].err, agent.requests) == (True, [])
+
+
+def test_no_file_is_written_through_a_link_out_of_the_project(case, write, run, monkeypatch):
+    outside = write("outside.txt", "kept").absolute()
+    monkeypatch.chdir(write("project/README", "").parent)
+    case()
+    for link in (".evalview/golden/order.golden.json", ".evalview/cassettes/order.json"):
+        Path(link).parent.mkdir(parents=True)
+        Path(link).symlink_to(outside)
+    assert run(verb="snapshot")[0].code == run("--record")[0].code == 2
+    assert outside.read_text() == "kept"
+
+
 def test_another_adapter_needs_the_endpoint_flag(cli, case, agent):
     case(adapter="langgraph", endpoint=agent.url)
     outcome = cli("agent", "run")

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from secjudge.agent.checks import total_cost
+from secjudge.agent.documents import inside
 from secjudge.agent.project import Diff, Project
 from secjudge.agent.results import AgentResult, Change, Status, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, owner, read_object
@@ -80,7 +81,7 @@ def load_baselines(project: Project) -> tuple[dict[str, list[Golden]], list[Inpu
     found, problems = defaultdict(list), []
     for path in sorted((project.home / "golden").glob("*.golden.json")):
         try:
-            golden = _read(path)
+            golden = _read(inside(path, project.folder))
             found[mask(golden.metadata.test_name)].append(golden)
         except InputError as error:
             problems.append(error)
@@ -92,7 +93,7 @@ def save_baseline(
 ) -> Path:
     stem = project.home / "golden" / _file_word(result.name)
     suffix = f".variant_{_file_word(variant)}.golden.json" if variant else ".golden.json"
-    path = file_for(result.name, stem, suffix)
+    path = inside(file_for(result.name, stem, suffix), project.folder)
     if variant and not path.exists():
         others = stem.parent.glob(f"{clipped(stem.name)}*.variant_*.golden.json")
         if sum(owner(each) == result.name for each in others) >= _MOST_VARIANTS:

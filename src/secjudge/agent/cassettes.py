@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from secjudge.agent.cases import Case, CaseTurn, ToolMock
 from secjudge.agent.checks import NO_MOCK
+from secjudge.agent.documents import inside
+from secjudge.agent.project import Project
 from secjudge.agent.results import Call, Turn, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, read_object
 from secjudge.core.errors import InputError
@@ -40,9 +42,10 @@ class _File(Struct, kw_only=True):
 class Cassette:
     """One test's recording. Values are compared as they are stored: with secrets masked."""
 
-    def __init__(self, home: Path, case: Case) -> None:
+    def __init__(self, project: Project, case: Case) -> None:
         name = re.sub(r'^\.|[<>:"|?*\x00-\x1f]', "_", re.sub(r"[/\\]", "__", mask(case.name)))
-        self._case, self._stem = case, home / "cassettes" / name
+        self._case, self._stem = case, project.home / "cassettes" / name
+        self._folder = project.folder
         self._recorded: list[_Interaction] = []
         self._file: _File | None = None
 
@@ -126,7 +129,7 @@ class Cassette:
         return self._file
 
     def _path(self) -> Path:
-        return file_for(mask(self._case.name), self._stem, ".json")
+        return inside(file_for(mask(self._case.name), self._stem, ".json"), self._folder)
 
 
 def _read(path: Path) -> _File:

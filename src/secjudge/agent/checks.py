@@ -62,14 +62,14 @@ def tool_key(name: str) -> str:
 def check_expected(expected: Expected, turns: Sequence[Turn], mode: str) -> Iterator[Measured]:
     """Tools are looked for in all of `turns`, and text in the last reply."""
     called = [call.tool for turn in turns for call in turn.calls]
-    if wanted := {*expected.tools, *expected.tool_categories}:
+    if wanted := len(set(expected.tools)) + len(set(expected.tool_categories)):
         keys = set(map(tool_key, called))
         missing = [tool for tool in dict.fromkeys(expected.tools) if tool not in called] + [
             f"any {category} tool"
             for category in dict.fromkeys(expected.tool_categories)
             if keys.isdisjoint(map(tool_key, CATEGORIES[category].split()))
         ]
-        yield _share("tools", "Did not call", missing, len(wanted))
+        yield _share("tools", "Did not call", missing, wanted)
     if order := expected.tool_sequence:
         share = sequence_progress(order, called, mode)
         fault = f"Expected {_listed(order)} ({mode}); it called {_listed(called) or 'nothing'}."

@@ -125,12 +125,14 @@ def regression_case(incident: Incident) -> Case:
 
 
 def write_regressions(project: Project, log_file: Path | None = None) -> Regressions:
-    incidents, skipped = read_lines(log_file or incidents_path(project), Incident)
+    path = log_file or incidents_path(project)
+    # A monitor that has seen no incident has made no log.
+    incidents, skipped = read_lines(path, Incident) if log_file or path.exists() else ([], 0)
     slugs, names = _existing(project.folder / TESTS)
     written = []
     for incident in incidents:
         key = incident_slug(incident)
-        file = project.folder / TESTS / "regressions" / f"{key}.yaml"
+        file = inside(TESTS / "regressions" / f"{key}.yaml", project.folder)
         if key in slugs or file.exists():
             continue
         case = regression_case(incident)

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from yarl import URL
 
 from secjudge.agent.cases import Amount, Case, Seconds, Shape, Share, Weights
-from secjudge.agent.documents import read_as, read_document
+from secjudge.agent.documents import inside, read_as, read_document
 from secjudge.core import guard, redaction
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.settings import Settings
@@ -119,7 +119,7 @@ class Project:
         self.own = settings.section(
             "agent", AgentSettings, endpoint=endpoint, concurrency=concurrency
         )
-        self.config = _read_config(self.home / "config.yaml")
+        self.config = _read_config(inside(self.home / "config.yaml", self.folder))
         self.network = msgspec.structs.replace(
             settings.network,
             allow_private_urls=settings.network.allow_private_urls
@@ -169,6 +169,10 @@ class Project:
             )
         origin = url.origin()
         written = self._config_headers(origin) | case.adapter_config.headers
+        for name in written:
+            # Host could steer the request, and its secrets, to another site on the same server.
+            if not re.fullmatch(r"(?i)(?!(host|content-length|transfer-encoding)$)[\w.-]+", name):
+                raise InputError(f"The header '{name}' cannot be set", "Remove it.")
         headers = {key.title(): self._expand(value, origin) for key, value in written.items()}
         key = self.settings.secret("AGENT_API_KEY")
         sends_key = key and "Authorization" not in headers and self._bound("AGENT_API_KEY", origin)

@@ -96,6 +96,7 @@ async def run_suite(
             run.details["usage"] = msgspec.to_builtins(panel.client.usage)
         if outcome.errors or outcome.problems:
             run.status = "incomplete"
+    run.subjects = [as_subject(result) for result in outcome.results]
     return outcome
 
 
@@ -186,7 +187,7 @@ class _Runner:
         result.passed = final.passed
 
     async def _converse(self, case: Case, runs: int) -> list[list[Turn]]:
-        tape, config = Cassette(self._project.home, case), self._project.config
+        tape, config = Cassette(self._project, case), self._project.config
         if self._options.cassettes == "replay":
             return [[tape.replay(planned) for planned in case.script] for _ in range(runs)]
         target = self._project.target(case)

@@ -62,6 +62,8 @@ class Once(Common):
     """Use the cassettes, and no network."""
     output: Path | None = None
     """Write the results to this JSON file."""
+    report: Path | None = None
+    """Write a report; the suffix picks HTML, Markdown, JUnit XML, CSV or JSON."""
     json: Json = False
 
 
@@ -251,6 +253,11 @@ def _once(flags: Once, suite: "Suite", work: Callable[["Options"], Coroutine[Any
     if flags.record and flags.replay:
         raise InputError("--record and --replay exclude each other", "Pass one of them.")
     check_output(flags.output, *(entry.file for entry in suite.entries))
+    if flags.report:
+        from secjudge.report.formats import check_format
+
+        check_format(flags.report)
+        check_output(flags.report, flags.output)
     with progress_bar("Testing") as on_progress:
         options = Options(
             not flags.no_judge,
@@ -268,6 +275,10 @@ def _show(outcome: "Outcome", flags: Once, against_baselines: bool = False) -> N
 
     if flags.output:
         write_json_list(flags.output, outcome.results)
+    if flags.report:
+        from secjudge.report.formats import write_report
+
+        write_report(outcome.run, flags.report)
     if flags.json:
         _print_json(outcome.results)
     else:
