@@ -1,11 +1,13 @@
 """Running asynchronous work: many items at once, or from ordinary code."""
 
 import asyncio
-from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 OnProgress = Callable[[int, int | None], None]
 """Told how many items are done, and how many there are if that is known."""
@@ -36,6 +38,24 @@ async def for_each(
                 await room.acquire()
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+async def read_ahead(
+    items: Iterable[T], load: Callable[[T], Coroutine[Any, Any, R]], at_once: int
+) -> AsyncGenerator[R]:
+    """Yield `load(item)` in order, with up to `at_once` loading. Use it with `aclosing`."""
+    loading: deque[asyncio.Task[R]] = deque()
+    try:
+        for item in items:
+            loading.append(asyncio.create_task(load(item)))
+            if len(loading) >= at_once:
+                yield await loading.popleft()
+        while loading:
+            yield await loading.popleft()
+    finally:
+        for task in loading:
+            task.cancel()
+        await asyncio.gather(*loading, return_exceptions=True)
 
 
 async def gather(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -1,11 +1,14 @@
 """Where CPU work runs: on a thread of this process, or on a Dask cluster."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from secjudge.core.errors import ServiceError, missing_extra
+
+T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 
@@ -14,6 +17,9 @@ class Workers(NamedTuple):
     executor: Executor
     threads: int
     """How many tasks run at once."""
+
+    async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.wrap_future(self.executor.submit(function, *arguments))
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Subject(Struct, kw_only=True):
     case: str
     """What was examined. Unlike `id`, it stays the same from run to run."""
     loose_case: str | None = None
-    """A coarser key, to pair a subject whose input lost the detail that `case` needs."""
+    """The `case` that it would have had, had its input lost some detail. None if it did."""
     scores: list[Score] = []
     ungraded: list[Ungraded] = []
     passed: bool | None = None
@@ -93,6 +93,8 @@ class RunKind(NamedTuple):
     from_results: Callable[[Path, Iterator[dict[str, Any]]], Run]
     aggregate: Callable[[Sequence[Subject]], dict[str, float]] = mean_scores
     """The run's figures. Resampling calls it again, since not every figure is a mean."""
+    resampler: Callable[[Sequence[Subject]], Callable[[Any], dict[str, float]]] | None = None
+    """A quicker `aggregate`: it reads the subjects once, then takes how often each is drawn."""
 
 
 def _means(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -1,0 +1,139 @@
+"""The names in a text: functions, files, versions, packages and topic words."""
+
+import re
+from functools import lru_cache
+
+_EXTENSIONS = (
+    "c|h|cc|cpp|hpp|go|py|java|kt|scala|js|mjs|cjs|ts|tsx|jsx|rs|rb|php|sh|"
+    "xml|yaml|yml|json|toml|ini|cfg|conf|properties|gradle|mod|txt|spec|patch"
+)
+_TOKEN = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[./#-]|::)[\w$]+)*", re.ASCII)
+_FILE = re.compile(rf"[\w$./-]+\.(?:{_EXTENSIONS})")
+_CODE_SHAPE = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|^_*[a-z]{2,}\d*[A-Z][a-z]")
+_CAMEL = re.compile(r"[A-Z][A-Za-z0-9]*[a-z][A-Z0-9]|[A-Z]{2,}[a-z]{3}")
+_KIND_BEFORE = re.compile(r"\b(?:function|method|class)s?\W{1,3}$")
+_KIND_AFTER = re.compile(r"\W{1,4}(?:function|method|class)")
+_VERSION = re.compile(r"(?<![\w.])(?:v|versions?\W{1,3})?\d+(?:\.\d+){1,3}(?!\.?\d)", re.IGNORECASE)
+_COMMENT = re.compile(r"^[ \t]*(?:\*|//|#(?!define)|/\*).*|\s//.*|\s#\s.*", re.MULTILINE)
+_DECLARES = re.compile(
+    r"\b(?:def|func|function|class|void|int|char|bool)[\s*]+$|\bfunc \([^)]*\) $"
+)
+_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]{2,}")
+
+# Words that any question or answer about any CVE may use, and so mark no topic.
+_EVERYDAY = """
+a about above according across additionally advisory affected after against all allow allowing also
+although an analysis analyze analyzer and any app appear application are as assess at attack
+attacker available based be because been before being between both but by call called can cannot
+chain code codebase confirmed container contain could cve data described description determine did
+do does due each either especially evaluate evidence exist explicit explicitly exploit exploitable
+exploitation find finding for found from function further gathered had has have how however if image
+in include including indicate inspect instance into investigation is issue it its keyword lead
+library like likely main may mechanism method might module more must no none nor not of on one only
+or other package particularly place possible potential potentially prevent product proper properly
+reach reachability reachable related result review search seem should show so some source specific
+specifically such than that the their them then there therefore these they this those through to
+tool trigger under use used using usage via vulnerability vulnerable was way were what when where
+whether which while will with within without would yes
+"""
+
+
+def _stem(word: str) -> str:
+    """Crude, but it makes one of validate, validated and validation."""
+    return re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word.lower())[:6]
+
+
+_EVERYDAY_STEMS = frozenset(map(_stem, _EVERYDAY.split()))
+_cached_stem = lru_cache(maxsize=20_000)(_stem)
+
+
+def topics(text: str) -> set[str]:
+    """The stems of a text's telling words. Identifiers are split into theirs."""
+    return {
+        _cached_stem(word)[:5]
+        for word in set(_WORD.findall(text))
+        if _cached_stem(word) not in _EVERYDAY_STEMS
+    }
+
+
+def files_in_text(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(text) if is_file(token)]
+
+
+def is_file(token: str) -> bool:
+    return bool(_FILE.fullmatch(token)) and not re.fullmatch(r"[A-Z][a-z]+\.js|[a-z]\.[a-z]", token)
+
+
+def code_names(text: str) -> list[str]:
+    """Identifiers, told from words and product names by their shape or by how they are cited."""
+    names = []
+    for found in _TOKEN.finditer(text):
+        token, before, after = (
+            found[0],
+            text[max(0, found.start() - 14) : found.start()],
+            text[found.end() : found.end() + 14],
+        )
+        if is_file(token) or re.search(r"[/-]", token):
+            continue
+        token = token.strip("_") if token[0] == token[-1] == "_" else token  # Markdown emphasis.
+        dotted = re.search(r"\w\w(?:[.#]|::)[A-Za-z_]\w", token) and not token.endswith(
+            (".com", ".org", ".io", ".sh")
+        )
+        said_to_be_code = _KIND_BEFORE.search(before) or _KIND_AFTER.match(after)
+        quoted = before.endswith(("`", "'", '"'))
+        if (
+            _CODE_SHAPE.search(token)
+            or after.startswith("()")
+            or dotted
+            or (_CAMEL.match(token) and (said_to_be_code or before.endswith("`")))
+            or (quoted and said_to_be_code)
+        ):
+            names.append(token)
+    return list(dict.fromkeys(names))
+
+
+def versions_in(text: str) -> list[str]:
+    """Numbers with three parts, or with two and marked as a version. Not scores or addresses."""
+    found = (match[0] for match in _VERSION.finditer(text))
+    marked = (each for each in found if each.count(".") == 2 or not each[0].isdigit())
+    return [re.sub(r"^\D+", "", each) for each in marked]
+
+
+def mentions(text: str, name: str) -> bool:
+    return (
+        name != ""
+        and name in text
+        and bool(re.search(rf"(?<![A-Za-z0-9])(?<!\w_){re.escape(name)}(?!_?[A-Za-z0-9])", text))
+    )
+
+
+def uses(code: str, name: str) -> bool:
+    """Whether code calls the function (or refers to the class), outside comments and definitions."""
+    if not name or name not in code:
+        return False
+    code = _COMMENT.sub("", code)
+    for found in re.finditer(rf"(?<![\w$]){re.escape(name)}\b(\s*\()?", code):
+        is_class = name[0].isupper() and re.search(
+            r"\b(?:new|instanceof|extends) $", code[max(0, found.start() - 12) : found.start()]
+        )
+        if (found[1] or is_class) and not _DECLARES.search(
+            code[max(0, found.start() - 60) : found.start()]
+        ):
+            return True
+    return False
+
+
+def is_distinctive(name: str) -> bool:
+    """Unlike `load` or `Parse`, which many packages have."""
+    return bool(_CODE_SHAPE.search(name) or _CAMEL.match(name))
+
+
+def package_core(name: str) -> str:
+    """One spelling for a package across ecosystems: `PyYAML`, `python3-yaml` and `libyaml-devel`."""
+    parts = [
+        part for part in re.split(r"[/:]", name.lower().strip()) if not re.match(r"v?\d", part)
+    ]
+    core = parts[-1] if parts else ""
+    core = re.sub(r"^(?:python\d?-|py|lib|node-|golang-)(?=...)|(?:\.v\d+|\.git|[-.]js)$", "", core)
+    core = re.sub(r"-(?:libs?|devel|dev|common|core)$", "", core)
+    return re.sub(r"[\W_]+", "", core).rstrip("0123456789")
