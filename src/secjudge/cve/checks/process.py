@@ -1,0 +1,71 @@
+"""Were the right tools used, in the right order? Untidy process alone never holds a verdict."""
+
+from collections.abc import Iterator
+
+from secjudge.cve.checks.reachability import package_is_absent
+from secjudge.cve.evidence import tools
+from secjudge.cve.evidence.dossier import Dossier, Inquiry
+from secjudge.cve.evidence.names import mentions
+from secjudge.cve.evidence.readings import TRACED, Outcome
+from secjudge.cve.results import Finding
+
+_LANGUAGES = ("go", "python", "c", "javascript", "java")
+_REJECTED = (Outcome.PACKAGE_NOT_INDEXED, Outcome.PACKAGE_ABSENT)
+
+
+def check(dossier: Dossier) -> Iterator[Finding]:
+    for inquiry in dossier.traced_inquiries:
+        if not inquiry.question.tool_calls:
+            yield Finding(
+                kind="no_tool_calls",
+                stage="investigation",
+                question=inquiry.number,
+                severity="high",
+                message="The agent ran no tool for this question.",
+                span_id=inquiry.question.span_id,
+                quote=inquiry.question.answer[:200],
+            )
+            continue
+        yield from _call_by_call(inquiry, dossier.analysis.language)
+        yield from _chain_not_traced(dossier, inquiry)
+
+
+def _call_by_call(inquiry: Inquiry, language: str) -> Iterator[Finding]:
+    seen: set[tuple[str, str]] = set()
+    rejected: dict[str, bool] = {}  # By package, once the locator has been asked about it.
+    for reading in inquiry.results:
+        call, key = reading.call, (reading.call.tool, reading.query)
+        if key in seen:
+            yield inquiry.finding(
+                "repeated_call", "low", f"{call.tool} was called again with the same input.", call
+            )
+        seen.add(key)
+        if language in _LANGUAGES and tools.ONLY_FOR.get(call.tool, language) != language:
+            message = (
+                f"{call.tool} works only on {tools.ONLY_FOR[call.tool]}, and this is {language}."
+            )
+            yield inquiry.finding("wrong_tool_for_language", "medium", message, call)
+        if call.tool == tools.LOCATOR:
+            rejected[reading.package] = reading.outcome in _REJECTED
+        elif call.tool == tools.CALL_CHAIN and not rejected:
+            message = "A call chain was traced before the function was located."
+            yield inquiry.finding("trace_before_locate", "medium", message, call)
+        elif reading.outcome is Outcome.NEVER_LOCATED and rejected.get(reading.package):
+            message = f"A call chain was traced in {reading.package}, which the locator had just rejected."
+            yield inquiry.finding("tool_error_ignored", "medium", message, call)
+
+
+def _chain_not_traced(dossier: Dossier, inquiry: Inquiry) -> Iterator[Finding]:
+    results, flaw = inquiry.results, dossier.flaw
+    asked = [name for name in flaw.functions if mentions(inquiry.core, name)]
+    # Questions classed as not about reachability are not offered the analyzer.
+    expected = asked and inquiry.asks_about_use and inquiry.question.about_reachability is not False
+    settled = package_is_absent(dossier, inquiry) or any(
+        results.application_use(name, flaw) for name in asked
+    )
+    if expected and not (settled or results.are_opaque or results.having(*TRACED)):
+        message = f"The question asks whether {asked[0]} is called, and no call chain was traced."
+        finding = inquiry.finding(
+            "reachability_not_traced", "medium", message, inquiry.question.tool_calls[-1]
+        )
+        yield finding.blaming(tools.CALL_CHAIN)
