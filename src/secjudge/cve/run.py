@@ -1,0 +1,111 @@
+"""A whole grading run: jobs stream from a source, through workers and a judge, into the store."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from typing import Literal
+
+import msgspec
+
+from secjudge.core.errors import InputError
+from secjudge.core.settings import Settings
+from secjudge.core.tasks import OnProgress, for_each, gather
+from secjudge.cve.examination import examine_job
+from secjudge.cve.grader import Grader
+from secjudge.cve.metrics.rubric import choose_stages, load_rubric
+from secjudge.cve.readers.job import Job
+from secjudge.cve.results import JobResult, to_subject
+from secjudge.cve.source import JobSource
+from secjudge.judge.panel import open_panel
+from secjudge.judge.settings import has_llm_judge
+from secjudge.runs.executors import Workers
+from secjudge.runs.model import Run
+from secjudge.runs.store import Store
+
+log = logging.getLogger(__name__)
+
+JudgeChoice = Literal["auto", "llm", "rules"]
+
+_POSITIONS_PER_JOB = 2**20
+
+
+def uses_llm(choice: JudgeChoice, settings: Settings) -> bool:
+    return choice == "llm" or (choice == "auto" and has_llm_judge(settings))
+
+
+@asynccontextmanager
+async def open_grader(
+    settings: Settings,
+    store: Store,
+    *,
+    judge: JudgeChoice = "auto",
+    stages: tuple[str, ...] = (),
+    concurrency: int | None = None,
+    cache: bool = True,
+) -> AsyncIterator[Grader]:
+    rubric, chosen = load_rubric(settings), choose_stages(stages)
+    if uses_llm(judge, settings):
+        async with open_panel(settings, store, concurrency=concurrency, cache=cache) as panel:
+            yield Grader(rubric, chosen, panel)
+        return
+    if judge == "auto":
+        log.warning(
+            "No judge key or URL is set, so the embedded rules judge grades. "
+            "For an LLM judge, set JUDGE_API_KEY or JUDGE_BASE_URL."
+        )
+    yield Grader(rubric, chosen, None)
+
+
+async def grade_jobs(
+    source: JobSource,
+    grader: Grader,
+    workers: Workers,
+    store: Store,
+    run: Run,
+    *,
+    annotate: Callable[[JobResult], None],
+    on_saved: Callable[[list[JobResult]], Awaitable[None]],
+    on_progress: OnProgress,
+) -> None:
+    """Fill `run`. `annotate` may add to a result before it is saved; `on_saved` gets each job's."""
+    done: set[int] = set()
+    # A source can yield a job again with more spans. The second must be saved after the first.
+    in_hand: dict[int, asyncio.Event] = {}
+
+    async def grade(job: Job) -> None:
+        earlier, finished = in_hand.get(job.position), asyncio.Event()
+        in_hand[job.position] = finished
+        if earlier:
+            await earlier.wait()
+        try:
+            examined = await workers.run(examine_job, job)
+        except InputError as error:
+            source.note_problem(str(error))
+        else:
+            job.spans = []
+            results = await gather(grader.grade(each) for each in examined)
+            for result in results:
+                annotate(result)
+                if any(each.status == "error" for each in result.ungraded):
+                    run.status = "incomplete"
+            store.add_subjects(run, map(to_subject, results), job.position * _POSITIONS_PER_JOB)
+            log.debug("Graded job %s.", job.record.job_id)
+            await on_saved(results)
+        finished.set()
+        if in_hand[job.position] is finished:
+            del in_hand[job.position]
+        done.add(job.position)
+        on_progress(len(done), source.total)
+
+    # Enough jobs to keep the judge's slots full while some wait on a last slow call, and no more.
+    at_once = workers.threads + (grader.panel.settings.concurrency + 2 if grader.panel else 1)
+    try:
+        async with aclosing(source.jobs(workers)) as jobs:
+            await for_each(jobs, grade, at_once)
+    finally:
+        run.details["problems"] = source.problems
+        if source.problems:
+            run.status = "incomplete"
+        if grader.panel:
+            run.details["usage"] = msgspec.to_builtins(grader.panel.client.usage)

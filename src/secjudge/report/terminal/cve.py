@@ -1,0 +1,183 @@
+"""A graded run, and a parsed one, on one screen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+
+from secjudge.core.output import count_of, shorten
+from secjudge.cve.analysis import Analysis
+from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
+from secjudge.cve.metrics.rubric import STAGES
+from secjudge.cve.overview import Overview, Row, verdicts_agree
+from secjudge.cve.results import Stage
+from secjudge.report.terminal import console, plain, say, table, usage_line
+from secjudge.runs.model import Run
+
+_MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 8, 3, 16, 5
+_CLAIMS = {AFFECTED: "affected", NOT_AFFECTED: "not affected"}
+_COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
+_WIDE_ENOUGH_FOR_STAGES = 110
+
+
+def show_run(run: Run, overview: Overview) -> None:
+    _show_holds(overview)
+    _show_fixes(overview)
+    _show_rows(overview)
+    _show_expectations(overview, run.details.get("unmatched_expectations", []))
+    for rows in list(overview.repeated_cases.values())[:_MOST_NAMED]:
+        agree = verdicts_agree(rows)
+        verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
+        headline = "Stable: the verdicts agree" if agree else "Unstable: the verdicts disagree"
+        say(f"{headline} on {rows[0].cve_id} ({verdicts})", "" if agree else "yellow")
+    _show_judge(run, overview)
+
+
+def _show_holds(overview: Overview) -> None:
+    held, unverifiable = overview.with_decision("hold"), overview.with_decision("unverifiable")
+    supported = len(overview.rows) - len(held) - len(unverifiable)
+    say(
+        f"Hold {len(held)} of {count_of(len(overview.rows), 'verdict')} "
+        f"({supported} supported, {len(unverifiable)} unverifiable)",
+        "bold red" if held else "bold",
+    )
+    for row in held[:_MOST_HOLDS]:
+        claim = _CLAIMS.get(row.verdict.status or "", "uncertain")
+        _line(f"  {_short(row)} {row.cve_id} {claim}: {row.decision.reason}")
+    _more(len(held) - _MOST_HOLDS)
+
+
+def _show_fixes(overview: Overview) -> None:
+    if overview.fixes:
+        say("Fix first", "bold")
+    for fix in overview.fixes[:_MOST_FIXES]:
+        where = ", ".join(filter(None, (fix.tool, fix.language)))
+        counts = (
+            f"{count_of(fix.findings, 'finding')}, undermining {count_of(fix.verdicts, 'verdict')}"
+        )
+        _line(f"  {fix.kind}{f' ({where})' if where else ''}: {counts}")
+
+
+def _show_rows(overview: Overview) -> None:
+    screen = console()
+    stages = STAGES if screen.width >= _WIDE_ENOUGH_FOR_STAGES else ()
+    headings = (f">{stage[:5].title()}" for stage in stages)
+    rows = table("Job", "CVE", "Label", "Decision", ">Overall", *headings)
+    rows.columns[2].overflow = "ellipsis"
+    for row in overview.worst_first[:_MOST_ROWS]:
+        rows.add_row(
+            plain(_short(row)),
+            plain(shorten(row.cve_id, 20)),
+            plain(shorten(row.verdict.label or "none", 31)),
+            plain(row.decision.status, _COLOURS[row.decision.status]),
+            plain("ungraded", "yellow")
+            if row.errors
+            else _score(row.overall_score, bool(row.failed_stages)),
+            *(_stage_score(row, stage) for stage in stages),
+        )
+    screen.print()
+    screen.print(rows)
+    _more(len(overview.rows) - _MOST_ROWS)
+    say("! a metric failed its threshold   - not graded", "dim")
+
+
+def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
+    if (matrix := overview.confusion) is None:
+        return
+    matched = [row for row in overview.rows if row.expected]
+    say(f"\nExpected verdicts: {len(matched) - len(overview.missed)} of {len(matched)} met", "bold")
+    cells = table("Expected", ">Said affected", ">Said not affected")
+    cells.add_row("affected", str(matrix.true_positives), str(matrix.false_negatives))
+    cells.add_row("not affected", str(matrix.false_positives), str(matrix.true_negatives))
+    console().print(cells)
+    figures = {"Precision": matrix.precision, "recall": matrix.recall, "F1": matrix.f1}
+    say(
+        ", ".join(
+            f"{name} {'undefined' if x is None else f'{x:.2f}'}" for name, x in figures.items()
+        )
+    )
+    false_negatives = [
+        row
+        for row in matched
+        if row.expected and row.expected.status == AFFECTED and row.verdict.status == NOT_AFFECTED
+    ]
+    uncertain = [row for row in matched if row.verdict.status not in _CLAIMS]
+    for title, rows in (
+        ("False negatives", false_negatives),
+        ("Uncertain verdicts", uncertain),
+        (
+            "Other misses",
+            [row for row in overview.missed if row not in false_negatives + uncertain],
+        ),
+        ("Jobs with no expectation", [row for row in overview.rows if not row.expected]),
+    ):
+        _named(title, [f"{_short(row)} {row.cve_id}" for row in rows])
+    _named("Expectations with no job", unmatched)
+
+
+def _show_judge(run: Run, overview: Overview) -> None:
+    usage: dict[str, Any] | None = run.details.get("usage")
+    say(f"Judge: {run.judge}." + (f" {usage_line(usage)}." if usage else ""))
+    notes = (
+        (overview.skipped, "metric", "skipped for lack of input"),
+        (overview.splits, "score", "with the panel split across the threshold"),
+        (overview.truncated, "score", "judged on truncated text"),
+        (overview.dropped_quotes, "quote", "by the judge dropped as not in the evidence"),
+    )
+    if remarks := [f"{count_of(count, noun)} {what}" for count, noun, what in notes if count]:
+        say(f"{'; '.join(remarks)}.")
+
+
+def parsed_row(analysis: Analysis) -> tuple[str, ...]:
+    calls = (
+        str(len(each.tool_calls)) if each.calls_recorded else "-" for each in analysis.questions
+    )
+    return (
+        shorten(analysis.job_id, 40),
+        analysis.cve_id,
+        analysis.verdict.label or "none",
+        analysis.trace_generation or "no spans",
+        " ".join(calls),
+    )
+
+
+def show_parsed(rows: Sequence[tuple[str, ...]]) -> None:
+    shown = table("Job", "CVE", "Label", "Trace", "Calls by question")
+    for row in rows[: _MOST_ROWS * 2]:
+        shown.add_row(*map(plain, row))
+    console().print(shown)
+    _more(len(rows) - _MOST_ROWS * 2)
+
+
+def _short(row: Row) -> str:
+    """A UUID is known by its first group."""
+    return row.job_id[:8] if row.job_id.count("-") == 4 else shorten(row.job_id, 16)
+
+
+def _score(score: float | None, failed: bool) -> Text:
+    if score is None:
+        return plain("- ", "dim")
+    return plain(f"{score:.2f}!", "red") if failed else plain(f"{score:.2f} ")
+
+
+def _stage_score(row: Row, stage: Stage) -> Text:
+    return _score(row.stage_scores.get(stage), stage in row.failed_stages)
+
+
+def _line(text: str) -> None:
+    """Cut to the screen, but whole in a log."""
+    screen = console()
+    line = "  " + shorten(text, screen.width - 2 if screen.is_terminal else 400)
+    screen.print(plain(line), soft_wrap=True)
+
+
+def _named(title: str, names: Sequence[str]) -> None:
+    most = _MOST_ROWS
+    if names:
+        rest = f", and {len(names) - most} more" if len(names) > most else ""
+        say(f"{title} ({len(names)}): {', '.join(names[:most])}{rest}")
+
+
+def _more(hidden: int) -> None:
+    if hidden > 0:
+        say(f"  … and {hidden:,} more in the results file", "dim")
