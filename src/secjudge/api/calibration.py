@@ -1,0 +1,58 @@
+"""`calibrate` with planted defects, from end to end."""
+
+import random
+from contextlib import aclosing
+
+from secjudge.core.errors import InputError
+from secjudge.core.settings import Settings
+from secjudge.core.tasks import OnProgress
+from secjudge.cve.analysis import Analysis
+from secjudge.cve.calibration.planting import Planting, plant
+from secjudge.cve.demo import DEMO_JOBS, SOUND_DEMO_JOBS
+from secjudge.cve.grader import Grader
+from secjudge.cve.readers.job import read_job
+from secjudge.cve.readers.local import LocalFiles
+from secjudge.cve.results import JobResult, from_subject
+from secjudge.cve.run import open_grader
+from secjudge.cve.source import Selection
+from secjudge.kinds import load_run
+from secjudge.runs.executors import open_workers
+from secjudge.runs.model import JudgeInfo
+from secjudge.runs.store import Store
+
+# Each job costs about a hundred judge calls.
+_MOST_JOBS = 12
+
+
+def graded_jobs(run: str, settings: Settings) -> tuple[JudgeInfo, list[JobResult]]:
+    loaded = load_run(run, settings, "cve")
+    if loaded.kind != "cve":
+        raise InputError(f"{run} is a {loaded.kind} run", "Name a run of 'secjudge grade'.")
+    return loaded.judge, [from_subject(subject) for subject in loaded.subjects]
+
+
+async def plant_defects(
+    run: str | None, settings: Settings, on_progress: OnProgress
+) -> tuple[JudgeInfo, Planting]:
+    """Measure the configured judge on the sound demo jobs, or on a sample of a run's jobs."""
+    if run is None:
+        analyses = await _sound_demo_jobs()
+    else:
+        traced = [
+            each.analysis for each in graded_jobs(run, settings)[1] if each.analysis.all_calls
+        ]
+        analyses = random.Random(0).sample(traced, min(len(traced), _MOST_JOBS))
+        if not analyses:
+            raise InputError(f"No job of {run} has tool results", "Name a run graded with spans.")
+    with Store(settings) as store:
+        async with open_grader(settings, store) as grader:
+            panel = grader.panel.uncached() if grader.panel else None
+            uncached = Grader(grader.rubric, grader.stages, panel)
+            return grader.judge, await plant(analyses, grader, uncached, on_progress)
+
+
+async def _sound_demo_jobs() -> list[Analysis]:
+    with open_workers(None) as workers:
+        async with aclosing(LocalFiles(DEMO_JOBS, None, Selection()).jobs(workers)) as jobs:
+            analyses = [analysis async for job in jobs for analysis in read_job(job)]
+    return [analysis for analysis in analyses if analysis.job_id in SOUND_DEMO_JOBS]

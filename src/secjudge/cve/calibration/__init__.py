@@ -1,0 +1,1 @@
+"""Measuring the judge: against planted defects, against itself, and against labels."""
