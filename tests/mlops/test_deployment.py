@@ -6,6 +6,7 @@ import shlex
 import ssl
 import subprocess
 import sys
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -26,6 +27,18 @@ def instruction(name):
 def examples():
     page = (ROOT / "docs" / "deployment.md").read_text()
     return [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", page, re.S)]
+
+
+def test_the_build_context_holds_what_the_install_reads():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {
+        "pyproject.toml",
+        "constraints.txt",
+        "src",
+        project["readme"],
+        *project["license-files"],
+    }
+    assert set(re.findall(r"^!(.*)", (ROOT / ".containerignore").read_text(), re.M)) == needed
 
 
 def test_the_existing_task_runs_with_only_the_image_changed(judge, tmp_path):
@@ -65,9 +78,11 @@ def test_results_go_to_the_state_folder_when_the_working_folder_is_read_only(
     cli, server, judge, monkeypatch, tmp_path
 ):
     (tmp_path / "state").mkdir()
-    monkeypatch.setenv("SECJUDGE_HOME", str(tmp_path / "state"))
     # Permission bits do not bind root, who may be running the tests.
     monkeypatch.setattr(os, "access", lambda path, mode: Path(path).resolve() != tmp_path.resolve())
+    outcome = cli(*TASK_ARGUMENTS)
+    assert (outcome.code, "Set SECJUDGE_HOME" in outcome.err) == (2, True)
+    monkeypatch.setenv("SECJUDGE_HOME", str(tmp_path / "state"))
     outcome = cli(*TASK_ARGUMENTS)
     assert (outcome.code, len(outcome.json("state/test_results.json"))) == (0, 3)
     assert "state/test_results.json" in outcome.out

@@ -1,5 +1,6 @@
 """`submit`: send a saved run's scores to the ML-OPS server."""
 
+import logging
 from pathlib import Path
 
 from secjudge.api.inputs import open_server
@@ -8,6 +9,8 @@ from secjudge.core.settings import Settings
 from secjudge.cve.results import from_subject
 from secjudge.kinds import load_run
 from secjudge.mlops.submitter import Submission, Submitter
+
+log = logging.getLogger(__name__)
 
 
 async def submit_run(name: str | Path, settings: Settings, allow_rules: bool = False) -> Submission:
@@ -31,5 +34,6 @@ async def submit_run(name: str | Path, settings: Settings, allow_rules: bool = F
             "To submit its scores all the same, add --judge rules.",
         )
     async with open_server(settings, True) as server, Submitter(server, settings.home) as submitter:
+        log.info("Submitting run %s. Judge: %s.", run.id, run.judge)
         await submitter.add(map(from_subject, run.subjects))
     return submitter.outcome

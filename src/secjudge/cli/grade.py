@@ -160,9 +160,17 @@ def _grade_and_show(inputs: "Inputs", options: "GradeOptions") -> int:
 
 def _default_output(name: str) -> Path:
     """A pod's working folder is often read-only, and its task names no output."""
+    from secjudge.core.errors import InputError
     from secjudge.core.settings import Settings
 
-    return Path(name) if os.access(".", os.W_OK) else Settings().home / name
+    if os.access(".", os.W_OK):
+        return Path(name)
+    if not (settings := Settings()).variable("SECJUDGE_HOME"):
+        raise InputError(
+            f"The working folder {settings.folder} is read-only",
+            "Set SECJUDGE_HOME to a writable folder, for the state and the results.",
+        )
+    return settings.home / name
 
 
 def _log_unread(problems: list[str]) -> None:

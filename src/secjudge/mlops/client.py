@@ -1,4 +1,4 @@
-"""The server's routes. It ignores a filter that it does not know, so each is checked again here."""
+"""The server's routes. It ignores a filter that it does not know, so each is checked again."""
 
 import asyncio
 import logging
@@ -111,7 +111,7 @@ class Client:
     async def batches(self, language: str) -> list[Batch]:
         def pick(record: Record) -> Batch | None:
             batch = convert(record.value, Batch, record.where)
-            return batch if batch.batch_id and batch.app_language == language else None
+            return batch if batch.batch_id else None
 
         return await self._all("batch/all", pick, empty_if_absent=True, language=language)
 

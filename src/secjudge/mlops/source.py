@@ -33,6 +33,7 @@ class ServerJobs(JobSource):
         self._listed: set[str] = set()
         """Every job that the server listed, selected or not."""
         self._faults: dict[str, None] = {}
+        """Why jobs could not be read. A dict, since a retried download repeats them."""
 
     async def jobs(self, workers: Workers) -> AsyncGenerator[Job]:
         with open_spool() as spool:
@@ -89,16 +90,14 @@ class ServerJobs(JobSource):
         if not (self._listed or kept):
             raise InputError(
                 f"Batch {name} is empty: the server lists no jobs for it",
-                "A batch is stored before its jobs, so run this again later, or check --batch-id."
-                if wanted.batch_id
-                else "A batch is stored before its jobs, so run this again later, "
+                "A batch is stored before its jobs, so run this again later, "
                 "or name another with --batch-id.",
             )
         if not kept:
             raise InputError(f"Batch {name} has no {language} job", "Choose another --language.")
         log.info("Batch %s: %s.", name, count_of(len(self._listed), "job"))
         if len(self._listed) < (executed := batch.total_number_of_executed_jobs or 0):
-            log.warning("It ran %d jobs: the others failed, or are not stored yet.", executed)
+            log.warning("The batch ran %d jobs: the others failed or are not stored yet.", executed)
 
     async def _latest_batch(self) -> Batch:
         language = self._selection.language
@@ -115,22 +114,16 @@ class ServerJobs(JobSource):
         )
 
     async def _latest_of(self, language: str) -> Batch | None:
+        def fits(batch: Batch) -> bool:
+            return (batch.batch_type, batch.app_language) == (self._batch_type, language)
+
+        def started(batch: Batch) -> datetime:
+            return parse_time(batch.execution_start_timestamp) or datetime.min.replace(tzinfo=UTC)
+
         latest = await self._client.latest_batch(self._batch_type, language)
-        if latest is None or (latest.batch_type, latest.app_language) == (
-            self._batch_type,
-            language,
-        ):
+        if latest is None or fits(latest):
             return latest
-        never = datetime.min.replace(tzinfo=UTC)
-        return max(
-            (
-                each
-                for each in await self._client.batches(language)
-                if each.batch_type == self._batch_type
-            ),
-            key=lambda each: parse_time(each.execution_start_timestamp) or never,
-            default=None,
-        )
+        return max(filter(fits, await self._client.batches(language)), key=started, default=None)
 
     def _keep(self, listed: Record, language: str | None, spool: Spool) -> bool:
         """Whether the job is selected. One that cannot be read is, and becomes a problem."""

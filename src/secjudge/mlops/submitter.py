@@ -73,13 +73,14 @@ class Submitter:
         try:
             if fault is None or isinstance(fault, Exception):
                 await self._enqueue(None)
-                await self._sending
-            else:
-                with suppress(asyncio.QueueFull):
-                    self._waiting.put_nowait(None)
+                await asyncio.shield(self._sending)
+        finally:  # Sending is unfinished here only after a signal.
+            with suppress(asyncio.QueueFull):
+                self._waiting.put_nowait(None)
+            try:
                 await asyncio.wait([self._sending], timeout=_SECONDS_AFTER_SIGNAL)
-        finally:
-            self._sending.cancel()
+            finally:
+                self._sending.cancel()
             await asyncio.gather(self._sending, return_exceptions=True)
 
     async def add(self, results: Iterable[JobResult]) -> None:
