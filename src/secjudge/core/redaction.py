@@ -1,8 +1,14 @@
-"""Masking of secrets: those the user configured, and text that has the shape of one."""
+"""Masking of secrets: those the user configured, and text that has the shape of one.
+
+All evidence passes through here. Each pattern starts with a literal, which `re` finds many times
+faster than alternatives or ignored case, and none can scan the same stretch of text twice.
+"""
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
 MASK = "[REDACTED]"
 
@@ -10,29 +16,59 @@ MASK = "[REDACTED]"
 _SHORTEST_SECRET = 8
 _known: set[str] = set()
 
-_TOKENS = re.compile(
-    r"\b(?:nvapi-[\w-]{20,}|sk-[\w-]{20,}|sha256~[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
-    r"|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|AIza[\w-]{35}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]*)",
-    re.ASCII,
+
+def _token(prefix: str, rest: str) -> str:
+    # At the start of a word. In JSON text, that may be just after an escape such as \n.
+    return rf"({prefix}(?:(?<!\w{prefix})|(?<=\\[nrt]{prefix})){rest})"
+
+
+def _compile(*patterns: str) -> list[re.Pattern[bytes]]:
+    return [re.compile(pattern.encode()) for pattern in patterns]
+
+
+# In every pattern, group 1 is the secret.
+_SHAPES = _compile(
+    _token("nvapi-", r"[\w-]{20,}"),
+    _token("sk", r"(?:-|_live_)[\w-]{20,}"),
+    _token("sha256~", r"[\w-]{20,}"),
+    _token("g", r"(?:h[pousr]_\w{20,}|ithub_pat_\w{20,}|lpat-[\w-]{20,})"),
+    _token("hf_", r"[A-Za-z0-9]{30,}"),
+    _token("xox", r"[abprs]-[\w-]{10,}"),
+    _token("A", r"(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})"),
+    _token("eyJ", r"(?<!-eyJ)[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
+    r"PRIVATE KEY-----(?=[^.]{0,120}?[A-Za-z0-9+/]{16})((?:[\w+/=\s:,]|\\++[nr/]|-(?!-))++)",
 )
-_PRIVATE_KEY = re.compile(
-    r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[\w+/=\s:,]|\\+[nr]|-(?!-)){40,}"
+
+_QUOTE = r"""\\*+["']"""
+_NO_PLACEHOLDER = r"(?![{<*\[]|\$[{(]|%[sv(])"
+_MIXED = r"(?=[^\s\"'&;,]{0,200}?\d)(?=[^\s\"'&;,]{0,200}?[a-z])"
+# A bare value must mix letters and digits and not be called: `token = parse_token2(x)` stays code.
+_VALUE = (
+    rf"(?:{_QUOTE})? ?[=:] ?(?:{_QUOTE})?(?=[\w+/~-]{{0,200}}?\d)(?=[\w+/~-]{{0,200}}?[a-z])"
+    r"([\w+/~-]{12,}+=*+)(?![(\[]|\.\w)"
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)")
-# The value must mix letters and digits and not be called, so `token = parse_token2(x)` stays code.
-_ASSIGNED = re.compile(
-    r"((?:bearer |authorization: basic |(?:api[_-]?key|access[_-]key|secret|passw(?:or)?d|token)"
-    r"\\*[\"']? ?[=:] ?\\*[\"']?))"
-    r"(?=[\w+/~-]{0,200}\d)(?=[\w+/~-]{0,200}[a-z])[\w+/~-]{12,}+=*(?![(\[]|\.\w)",
-    re.ASCII | re.IGNORECASE,
+_QUOTED_VALUE = (
+    rf"""(?:{_QUOTE})? ?[=:] ?{_QUOTE}{_NO_PLACEHOLDER}{_MIXED}([^\s"'\\]{{8,200}}+){_QUOTE}"""
+)
+# These are matched against the text in lower case.
+_NAMED = _compile(
+    rf"key(?:(?<=apikey)|(?<=api[_-]key)|(?<=(?:access|secret)[_-]key)){_VALUE}",
+    rf"secret{_VALUE}",
+    rf"token{_VALUE}",
+    rf"passw(?:or)?d(?:{_QUOTED_VALUE}|{_VALUE})",
+    r"bearer (?=[\w.+/~-]{0,200}?\d)((?:[\w+/~-]|\.(?=\w)){12,}+=*+)(?![(\[])",
+    rf"authorization(?:{_QUOTE})?: ?(?:{_QUOTE})?basic ([a-z0-9+/]{{8,}}+=*)",
+    rf"""://[^\s/:@"']{{0,100}}+:{_NO_PLACEHOLDER}(?!pass(?:word)?@)([^\s/@"'\\]{{1,200}}+)@""",
+)
+_SECRET_KEY = re.compile(
+    r"(?:api[_-]?key|secret|passw(?:or)?d|token|authorization|cookie)\Z", re.IGNORECASE
 )
 
 
 def remember(secret: str) -> None:
-    """Mask this value wherever it appears from now on."""
+    """Mask this value from now on, as it is and as JSON or a URL would spell it."""
     if len(secret) >= _SHORTEST_SECRET:
-        _known.update((secret, json.dumps(secret)[1:-1]))
+        _known.update((secret, json.dumps(secret)[1:-1], quote(secret, "", errors="replace")))
 
 
 def mask_known(text: str) -> str:
@@ -44,18 +80,42 @@ def mask_known(text: str) -> str:
 
 def mask(text: str) -> str:
     """Hide configured secrets and anything shaped like a credential."""
-    text = _TOKENS.sub(MASK, mask_known(text))
-    for pattern in (_PRIVATE_KEY, _URL_PASSWORD, _ASSIGNED):
-        text = pattern.sub(rf"\1{MASK}", text)
-    return text
+    if len(text) < _SHORTEST_SECRET:
+        return text
+    text = mask_known(text)
+    pieces, done = [], 0
+    for start, end in sorted(_secret_spans(text)):
+        if start >= done:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
 
 
 def mask_all(value: Any) -> Any:
-    """A copy of plain data with every string masked."""
+    """A copy of plain data with every string masked, and all text under a key like `password`."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, dict):
-        return {key: mask_all(item) for key, item in value.items()}
+        return {
+            mask_all(key): MASK if _names_a_secret(key, item) else mask_all(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [mask_all(item) for item in value]
     return value
+
+
+def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    # One byte per character, so that offsets hold. Lowering the text itself could change them.
+    plain = text.encode("ascii", "replace")
+    for patterns, subject in ((_SHAPES, plain), (_NAMED, plain.lower())):
+        for pattern in patterns:
+            for found in pattern.finditer(subject):
+                yield found.span(found.lastindex or 0)
+
+
+def _names_a_secret(key: object, value: object) -> bool:
+    """`${NAME}` only refers to a secret."""
+    if not (isinstance(key, str) and isinstance(value, str) and value):
+        return False
+    return "${" not in value and bool(_SECRET_KEY.search(key[-16:]))
