@@ -26,6 +26,7 @@ _PRIVATE = [
     for block in (
         *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "100.64.0.0/10"),
         *("192.0.0.0/24", "198.18.0.0/15", "::1/128", "fc00::/7", "fec0::/10"),
+        "64:ff9b:1::/48",  # NAT64 within one network.
     )
 ]
 _ENDING_IN_IPV4 = [ip_network(block) for block in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]
@@ -37,23 +38,38 @@ class RefusedUrlError(InputError):
     """The guard does not allow this URL or address."""
 
 
-def check_url(text: str, allow_private: bool) -> URL:
-    """Parse a URL and check its form and host. Connect with the returned value, not with `text`."""
+def check_url(text: str, allow_private: bool, name: str | None = None) -> URL:
+    """Parse a URL and check its form and host. Connect with the returned value, not with `text`.
+
+    `name` says in a refusal whose URL it is, as in "the judge".
+    """
+    try:
+        return _checked(text, allow_private)
+    except RefusedUrlError as error:
+        if name is None:
+            raise
+        raise RefusedUrlError(f"Cannot contact {name}: {error.cause}", error.fix) from None
+
+
+def _checked(text: str, allow_private: bool) -> URL:
     if re.search(r"[\\\s\x00-\x1f\x7f]", text):
         raise _malformed("holds a backslash, a space or a control character")
+    if re.match(r"[^/]*//[^/?#]*@", text):
+        raise _malformed("holds a user name or password")
     try:
         url = URL(text)
         host = (url.raw_host or "").lower().removesuffix(".")
         if url.scheme not in ("http", "https") or not host:
             raise _malformed("does not start with http:// or https:// and a host")
-        if "@" in url.raw_authority or re.match(r"[^/]*//[^/?#]*@", text):
-            raise _malformed("holds a user name or password")
         if "%" in host:
             raise _malformed("holds a zone id or an escape in its host")
         address = literal_address(host)
+        # aiohttp takes any digits and dots for an address, and would not ask our resolver.
+        if not address and (host.replace(".", "").isdigit() or "" in host.split(".")):
+            raise _malformed("has a host that is neither a name nor an address")
         url = url.with_host(str(address or host)).with_fragment(None)
-    except ValueError as error:
-        raise _malformed(f"cannot be parsed ({error})") from None
+    except (ValueError, IndexError):
+        raise _malformed("has a host or port that cannot be parsed") from None
     if address:  # Literal addresses never reach the resolver, where names are checked.
         check_address(address, host, allow_private)
     elif host in _METADATA_NAMES:
@@ -82,7 +98,7 @@ def literal_address(host: str) -> Address | None:
 
 def is_loopback(url: URL) -> bool:
     address = literal_address(url.raw_host or "")
-    return address.is_loopback if address else url.raw_host == "localhost"
+    return _unwrap(address).is_loopback if address else url.raw_host == "localhost"
 
 
 def _unwrap(address: Address) -> Address:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import aiohttp
@@ -104,28 +105,27 @@ class Endpoint:
         resolver: AbstractResolver | None = None,
     ) -> None:
         """`name` says in messages who this is, as in "the judge"."""
-        try:
-            self.url = guard.check_url(url, network.allow_private_urls)
-            self._proxy = guard.check_url(network.proxy, True) if network.proxy else None
-        except guard.RefusedUrlError as error:
-            raise guard.RefusedUrlError(
-                f"Cannot contact {name}: {error.cause}", error.fix
-            ) from None
+        self.url = guard.check_url(url, network.allow_private_urls, name)
+        self._proxy = guard.check_url(network.proxy, True, "the proxy") if network.proxy else None
         # The origin alone: a webhook's path is its secret.
         self.name = f"{name} at {self.url.origin()}"
         self._network, self._timeout, self._resolver = network, timeout, resolver
         self._tls = _tls_context(network.ca_bundle)
-        self._headers = {"Accept": "application/json", "User-Agent": "secjudge", **(headers or {})}
+        self._headers = _merged({"Accept": "application/json", "User-Agent": "secjudge"}, headers)
         if token:
             redaction.remember(token)
-            self._headers["Authorization"] = f"Bearer {token}"
-            if self.url.scheme == "http" and not guard.is_loopback(self.url):
-                log.warning("The token for %s travels unencrypted. Prefer https.", self.name)
+            self._headers = _merged(self._headers, {"Authorization": f"Bearer {token}"})
+        if any(key.lower() == "authorization" for key in self._headers):
+            self.warn_if_unencrypted()
         if not all(f"{key}{value}".isprintable() for key, value in self._headers.items()):
             raise InputError(
                 f"A token or header for {self.name} holds a line break or control character",
                 "Copy it again, on one line.",
             )
+
+    def warn_if_unencrypted(self) -> None:
+        if self.url.scheme == "http" and not guard.is_loopback(self.url):
+            log.warning("The token for %s travels unencrypted. Prefer https.", self.name)
 
     async def __aenter__(self) -> Self:
         # Behind a proxy the only name resolved here is the proxy's, which the user chose.
@@ -133,7 +133,6 @@ class Endpoint:
         resolver = _CheckingResolver(self._resolver or aiohttp.ThreadedResolver(), allow_private)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(resolver=resolver, ssl=self._tls, limit=0),
-            headers=self._headers,
             cookie_jar=aiohttp.DummyCookieJar(),
         )
         return self
@@ -161,7 +160,7 @@ class Endpoint:
         url = (self.url / path).with_query(self.url.query) if path else self.url
         if json is not None:
             data = msgspec.json.encode(json)
-            headers = {"Content-Type": "application/json", **(headers or {})}
+            headers = _merged({"Content-Type": "application/json"}, headers)
         seconds = seconds or self._timeout
         try:
             async with self._session.request(
@@ -169,7 +168,8 @@ class Endpoint:
                 url,
                 params=params,
                 data=data,
-                headers=headers,
+                # Not the session's defaults: aiohttp shows those to a proxy, the token included.
+                headers=_merged(self._headers, headers),
                 allow_redirects=False,
                 proxy=self._proxy,
                 timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS),
@@ -192,6 +192,11 @@ class Endpoint:
                 f"The TLS certificate of {self.name} is not trusted: {error.certificate_error}",
                 "Name its CA bundle in SECJUDGE_CA_BUNDLE, or as ca_bundle in secjudge.toml.",
             )
+        if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
+            reason = f"HTTP {error.status}" if hasattr(error, "status") else "no connection"
+            return UnreachableError(
+                f"The proxy gave no way to {self.name} ({reason})", "Check the proxy setting."
+            )
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             reason = getattr(error, "strerror", None) or "no answer"
             return UnreachableError(
@@ -209,13 +214,19 @@ class Endpoint:
         )
 
 
+def _merged(headers: Mapping[str, str], others: Mapping[str, str] | None) -> dict[str, str]:
+    """`others` replace headers of the same name, in any letter case."""
+    pairs = (*headers.items(), *(others or {}).items())
+    return dict({key.lower(): (key, value) for key, value in pairs}.values())
+
+
 def _tls_context(ca_bundle: str | None) -> ssl.SSLContext | bool:
     if not ca_bundle:
         return True
     # Added to the system's roots: one run may talk to a cluster's server and to a public judge.
     context = ssl.create_default_context()
     try:
-        context.load_verify_locations(ca_bundle)
+        context.load_verify_locations(Path(ca_bundle).expanduser())
     except OSError as error:
         raise InputError(
             f"The CA bundle {ca_bundle} cannot be loaded ({error.strerror})", "Name a PEM file."
