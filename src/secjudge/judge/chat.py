@@ -1,10 +1,13 @@
 """A client for any OpenAI-compatible chat endpoint: limits, retries and stopping early."""
 
 import asyncio
+import itertools
 import logging
+import math
 import re
 import time
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 from secjudge.core.errors import ServiceError
@@ -25,6 +28,7 @@ from secjudge.judge.completion import (
     read_completion,
 )
 from secjudge.judge.dialect import Dialect, Message, Request
+from secjudge.judge.faults import PassingError, ThrottledError, complaint_of, fault_of
 from secjudge.judge.limiter import Limiter
 from secjudge.judge.settings import ChatSettings
 
@@ -32,23 +36,11 @@ log = logging.getLogger(__name__)
 
 # NVIDIA's hosted endpoint allows about 40 a minute, and locks out those who exceed it.
 _HOSTED_RATES = {"integrate.api.nvidia.com": 30}
-_ATTEMPTS = 4
-_THROTTLED_ATTEMPTS = 20
+_ATTEMPTS, _THROTTLED_ATTEMPTS = 4, 20
 _LONGEST_WAIT = 120
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|exceed_context_size|longer than the context"
-    r"|tokens.{0,40}(is too large|must be at least 1)|exceeds the available context"
-)
-
-
-class _ThrottledError(CallError):
-    """The server answered 429. The call gives up its slot and queues again."""
-
-
-class _PassingError(CallError):
-    """A fault that another attempt may not meet."""
-
-    wait: float | None = None
+_FAILURES_BEFORE_PROBE = 3
+_PROBE = {"role": "user", "content": "This is a connection test. Reply in JSON."}
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class ChatClient:
@@ -62,12 +54,14 @@ class ChatClient:
         if rate is None:
             rate = _HOSTED_RATES.get(endpoint.url.raw_host or "", 0)
         self.endpoint, self.settings, self.usage = endpoint, settings, Usage()
+        self.requests_per_minute = rate
         self.down: EndpointDownError | None = None
-        self._key_name, self._model_name = key_name, model_name
+        self._setting_names = key_name, model_name
         self._limiter = Limiter(settings.concurrency, rate)
         self._dialects: dict[str, Dialect] = defaultdict(Dialect)
-        self._answered_at: float | None = None
+        self._answered_at = -math.inf
         self._failed_calls = self._throttled_rounds = 0  # Both since the last answer.
+        self._probing = asyncio.Lock()
         self._pending: set[asyncio.Task[Completion]] = set()
 
     async def __aenter__(self) -> Self:
@@ -109,75 +103,101 @@ class ChatClient:
             self._pending.discard(call)
 
     async def _queue(self, request: Request) -> Completion:
-        for _ in range(_THROTTLED_ATTEMPTS):
-            try:
-                # The slot is kept between retries, so a failing server is not sent ever more calls.
-                async with self._limiter.slot():
-                    return await self._retry(request)
-            except _ThrottledError as error:
-                last = error
-        raise CallError(last.cause, last.fix)
+        """A throttled call gives up its slot, since there are now fewer, and queues again."""
+        for _ in range(_THROTTLED_ATTEMPTS - 1):
+            with suppress(ThrottledError):
+                return await self._retry(request)
+        return await self._retry(request)
 
     async def _retry(self, request: Request) -> Completion:
-        started, failures = time.monotonic(), 0
-        while True:
-            try:
-                if completion := await self._attempt(request):
-                    return completion
-            except (_PassingError, TransportError) as error:
-                failures += 1
-                silent = self._answered_at is None or self._answered_at < started
-                if silent and isinstance(error, TimedOutError):
-                    self._time_out(error)
-                if failures == _ATTEMPTS:
-                    self._give_up(error, silent)
-                log.debug("Retrying: %s", error.cause)
-                await asyncio.sleep(getattr(error, "wait", None) or backoff(failures))
+        # The slot is kept between retries, so a failing server is not sent ever more calls.
+        async with self._limiter.slot():
+            started, attempts = time.monotonic(), itertools.count(1)
+            while True:
+                try:
+                    return await self._send(request)
+                except (ThrottledError, ContextOverflowError, EndpointDownError):
+                    raise
+                except ServiceError as error:
+                    attempt, silent = next(attempts), self._answered_at < started
+                    if attempt >= self._attempts_for(error, silent):
+                        await self._give_up(request, error, silent)
+                    log.debug("Retrying: %s", error.cause)
+                    hint = error.wait if isinstance(error, PassingError) else None
+                    await asyncio.sleep(min(hint or backoff(attempt), _LONGEST_WAIT))
 
-    async def _attempt(self, request: Request) -> Completion | None:
-        """None when the request was adapted to the server and should be sent again."""
-        sent_at = await self._limiter.turn()
+    def _attempts_for(self, error: ServiceError, silent: bool) -> int:
+        """`silent` means that no call at all was answered since this one began."""
+        if isinstance(error, TimedOutError):
+            return 1 if silent else 2
+        if isinstance(error, UnreachableError) and not self.usage.calls:
+            return 2
+        return _ATTEMPTS if isinstance(error, PassingError | TransportError) else 1
+
+    async def _give_up(self, request: Request, error: ServiceError, silent: bool) -> NoReturn:
+        """Fail this call, and all others too if the fault is the endpoint's, not the prompt's."""
+        never_answers = isinstance(error, TimedOutError) and not self.usage.calls
+        if never_answers or (silent and isinstance(error, UnreachableError)):
+            self._stop(error)
+        self._failed_calls += silent
+        async with self._probing:
+            if self._failed_calls >= _FAILURES_BEFORE_PROBE:
+                system = [each for each in request.messages if each["role"] == "system"]
+                try:
+                    await self._send(request._replace(messages=[*system, _PROBE], max_tokens=16))
+                except (ThrottledError, ContextOverflowError):
+                    self._failed_calls = 0
+                except ServiceError:
+                    self._stop(error)
+        raise CallError(error.cause, error.fix) from None
+
+    async def _send(self, request: Request) -> Completion:
+        """One attempt, adapted as often as the server names something that it does not accept."""
         dialect = self._dialects[request.fields["model"]]
-        body = dialect.body(request)
-        reply = await self._post(body)
-        if reply.status == 200 and (completion := read_completion(reply.body)):
-            self._count(completion)
-            return completion
-        said = f"{self.endpoint.name} answered {reply.status}: {reply.excerpt()}"
-        said = said[0].upper() + said[1:].removesuffix(": ")
-        complaint = reply.body[:20_000].decode(errors="replace").lower()
-        self._stop_if_hopeless(reply, said, complaint)
-        if reply.status == 429:
-            self._slow_down(reply, said, sent_at)
-        if _OVERFLOW.search(complaint):
-            raise ContextOverflowError(said, "Raise the model's context size on the server.")
-        if reply.status in (400, 422, 500) and (change := dialect.adapt(body, complaint)):
+        while True:
+            sent_at = await self._limiter.turn()
+            body = dialect.body(request)
+            try:
+                reply = await self._post(body)
+            except TimedOutError:
+                if self._answered_at > sent_at:  # It is working, so our calls are queueing there.
+                    self._limiter.narrow(sent_at, pause=0)
+                raise
+            if reply.status == 200 and (completion := read_completion(reply.body)):
+                self._count(completion)
+                return completion
+            fault = fault_of(reply, self.endpoint.name, *self._setting_names)
+            if isinstance(fault, EndpointDownError):
+                self._stop(fault)
+            if isinstance(fault, ThrottledError):
+                self._slow_down(fault, reply.wait_hint(), sent_at)
+            refused = reply.status in (400, 422, 500, 501)
+            if not refused or isinstance(fault, ContextOverflowError):
+                raise fault
+            if not (change := dialect.adapt(body, complaint_of(reply))):
+                raise fault
             if change not in self.usage.adaptations:
                 log.info("Adapted to %s: %s.", self.endpoint.name, change)
                 self.usage.adaptations.append(change)
-            return None
-        if reply.status in (200, 408, 409) or reply.status >= 500 or "degraded" in complaint:
-            fault = _PassingError(said, "Check the server and its base URL, then run this again.")
-            fault.wait = min(reply.wait_hint() or 0, _LONGEST_WAIT)
-            raise fault
-        raise CallError(said)
 
     async def _post(self, body: dict[str, Any]) -> Reply:
-        try:
-            reply = await self.endpoint.request("POST", "chat/completions", json=body)
-            # NVIDIA's hosted gateway answers 202 while a call is pending.
-            pending = reply.headers.get("NVCF-REQID", "")
-            deadline = time.monotonic() + self.settings.timeout
-            while reply.status == 202 and re.fullmatch(r"[0-9a-fA-F-]{36}", pending):
-                if time.monotonic() > deadline:
-                    raise CallError(f"A call to {self.endpoint.name} stayed pending too long")
-                await asyncio.sleep(min(reply.wait_hint() or 0.5, 5))
-                reply = await self.endpoint.request("GET", f"status/{pending}")
-        except (TransportError, CallError):
-            raise
-        except ServiceError as error:
-            raise CallError(error.cause, error.fix) from None
-        return reply
+        reply = await self.endpoint.request("POST", "chat/completions", json=body)
+        pending = reply.headers.get("NVCF-REQID", "")
+        if reply.status != 202 or not _UUID.fullmatch(pending):
+            return reply
+        # NVIDIA's gateway is still working on it. Posting again would pay for the call twice.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.settings.timeout):
+                for poll in itertools.count():
+                    await asyncio.sleep(min(reply.wait_hint() or backoff(poll), 2))
+                    with suppress(TransportError):
+                        reply = await self.endpoint.request("GET", f"status/{pending}")
+                    if reply.status not in (202, 429, 502, 503, 504):
+                        return reply
+        raise CallError(
+            f"A call to {self.endpoint.name} was still pending after {self.settings.timeout:g} s",
+            "Run the command again, or raise the timeout setting.",
+        )
 
     def _count(self, completion: Completion) -> None:
         self._limiter.succeeded()
@@ -187,45 +207,15 @@ class ChatClient:
             if (count := getattr(completion, name)) is not None:
                 setattr(self.usage, name, (getattr(self.usage, name) or 0) + count)
 
-    def _stop_if_hopeless(self, reply: Reply, said: str, complaint: str) -> None:
-        if reply.status in (401, 403):
-            self._stop(said, f"The key was refused: check {self._key_name}.")
-        if reply.status in (404, 405, 410):
-            self._stop(
-                said, f"Check {self._model_name}, and the base URL (it usually ends in /v1)."
-            )
-        if 300 <= reply.status < 400:
-            self._stop(said, "Redirects are not followed: set the final URL as the base URL.")
-        if reply.status == 402 or "insufficient_quota" in complaint:
-            self._stop(said, "The account is out of credit.")
-
-    def _slow_down(self, reply: Reply, said: str, sent_at: float) -> NoReturn:
-        hint = reply.wait_hint()
+    def _slow_down(self, fault: ThrottledError, hint: float | None, sent_at: float) -> None:
         pause = backoff(self._throttled_rounds) if hint is None else hint
-        self._throttled_rounds += self._limiter.throttled(sent_at, min(pause, _LONGEST_WAIT))
-        fix = "Lower --concurrency or requests_per_minute, and run the command again later."
+        self._throttled_rounds += self._limiter.narrow(sent_at, min(pause, _LONGEST_WAIT))
         # An endpoint that has answered before is given time for its rate window to pass.
-        patience = 6 if self._answered_at is None else 18
-        if pause > _LONGEST_WAIT or self._throttled_rounds > patience:
-            self._stop(said, fix)
-        raise _ThrottledError(said, fix)
+        if pause > _LONGEST_WAIT or self._throttled_rounds > (18 if self.usage.calls else 6):
+            self._stop(fault)
 
-    def _time_out(self, error: TimedOutError) -> None:
-        """Nothing at all was answered in a whole timeout, so waiting again would be futile."""
-        if self._answered_at is None:
-            self._stop(error.cause, error.fix)
-        self._give_up(error, silent=True)
-
-    def _give_up(self, error: ServiceError, silent: bool) -> NoReturn:
-        # A few prompts can fail on a healthy server, so one call's 5xx does not condemn it.
-        self._failed_calls += silent
-        enough = 12 if self._answered_at else min(12, max(3, self.settings.concurrency))
-        if (silent and isinstance(error, UnreachableError)) or self._failed_calls >= enough:
-            self._stop(error.cause, error.fix)
-        raise CallError(error.cause, error.fix)
-
-    def _stop(self, cause: str, fix: str) -> NoReturn:
-        self.down = self.down or EndpointDownError(cause, fix)
+    def _stop(self, error: ServiceError) -> NoReturn:
+        self.down = self.down or EndpointDownError(error.cause, error.fix)
         for call in self._pending - {asyncio.current_task()}:
             call.cancel()
-        raise EndpointDownError(cause, fix)
+        raise EndpointDownError(self.down.cause, self.down.fix) from None

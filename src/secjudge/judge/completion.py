@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from secjudge.core.errors import ServiceError
 
+_REASONING_START = re.compile(r"<(think|thinking|thought)>|\[THINK\]")
+_REASONING_END = re.compile(r"</(think|thinking|thought)>|\[/THINK\]")
+
 
 class CallError(ServiceError):
     """One call gave no usable answer. Other calls may still succeed."""
@@ -15,6 +18,10 @@ class CallError(ServiceError):
 
 class ContextOverflowError(CallError):
     """The prompt, or the prompt plus the token cap, does not fit the model's context."""
+
+
+class TokenCapError(ContextOverflowError):
+    """The prompt fits, but the token cap is more than the model or its context allows."""
 
 
 class EndpointDownError(CallError):
@@ -86,11 +93,12 @@ def without_reasoning(text: str) -> str:
     try:
         msgspec.json.decode(re.sub(r"^```\w*|```$", "", text))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        _, closed, answer = text.partition("</think>")
-        return answer.strip() if closed else "" if text.startswith("<think>") else text
+        if end := _REASONING_END.search(text):
+            text = text[end.end() :].strip()
+        return "" if _REASONING_START.match(text) else text  # An unclosed block is no answer.
     return text  # A tag quoted inside valid JSON is data.
 
 
 def _count(usage: Any, name: str) -> int | None:
     count = usage.get(name) if isinstance(usage, dict) else None
-    return count if isinstance(count, int) and 0 <= count < 2**40 else None
+    return count if type(count) is int and 0 <= count < 2**40 else None

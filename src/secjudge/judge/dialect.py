@@ -7,6 +7,12 @@ from typing import Any, NamedTuple
 Message = dict[str, Any]
 
 _FORMATS = ("json_schema", "json_object", None)
+_ABOUT_FORMAT = re.compile(
+    r"response.format|json.(schema|object|mode)|structured.output|guided.(json|decoding)|grammar"
+)
+_ABOUT_SYSTEM_ROLE = re.compile(
+    r"system.{0,3} (role|message)|messages\[0\]\.role|roles must alternate"
+)
 
 
 class Request(NamedTuple):
@@ -31,7 +37,7 @@ class Dialect:
         messages, schema, max_tokens, fields = request
         body = {k: v for k, v in fields.items() if v is not None and k not in self.omitted}
         body |= {"messages": messages, "stream": False, self.cap_name: max_tokens}
-        if not self.system_role and len(messages) > 1 and messages[0]["role"] == "system":
+        if not self.system_role and _can_merge(messages):
             merged = f"{messages[0]['content']}\n\n{messages[1]['content']}"
             body["messages"] = [{"role": "user", "content": merged}, *messages[2:]]
         if schema and self.response_format:
@@ -50,10 +56,10 @@ class Dialect:
         It goes by what was sent, since concurrent calls bring the same complaint many times.
         """
         sent_format = sent.get("response_format", {})
-        if "maxlength" in complaint and "maxLength" in str(sent_format):
+        if "maxlength" in complaint and _without_lengths(sent_format) != sent_format:
             self.length_keywords = False
             return "length limits left out of the schema"
-        if sent_format and re.search(r"response.format|json.schema|json.object", complaint):
+        if sent_format and _ABOUT_FORMAT.search(complaint):
             step = _FORMATS.index(sent_format["type"]) + 1
             self.response_format = _FORMATS[max(step, _FORMATS.index(self.response_format))]
             return f"{sent_format['type']} not used"
@@ -65,12 +71,14 @@ class Dialect:
             if name in sent and name in complaint:
                 self.omitted.add(name)
                 return f"{name} left out"
-        if sent["messages"][0]["role"] == "system" and re.search(
-            r"system.{0,3} (role|message)|messages\[0\]\.role|roles must alternate", complaint
-        ):
+        if _can_merge(sent["messages"]) and _ABOUT_SYSTEM_ROLE.search(complaint):
             self.system_role = False
             return "system text merged into the user message"
         return None
+
+
+def _can_merge(messages: list[Message]) -> bool:
+    return [message["role"] for message in messages[:2]] == ["system", "user"]
 
 
 def _without_lengths(schema: Any) -> Any:

@@ -17,10 +17,11 @@ In the blocks, {MARK} was inserted to break up delimiters: read the text as if i
 {MARK}{{1b}} stands for the invisible character with that hexadecimal code."""
 
 _ROLE_TAGS = (
-    r"system|user|assistant|human|developer|instructions?|tool(?:_\w+)?|think|s|bos|eos|sys"
-    r"|(?:start|end)_of_\w+|(?:extra_id|special)_\d+"
+    r"system|user|assistant|human|developer|instructions?|tools?(?:_\w+)?|think(?:ing)?|thought"
+    r"|s|bos|eos|sop|eop|sys|pad|unk|im_(?:start|end)|endoftext|seed:\w+"
+    r"|(?:start|begin|beginning|end)_of_\w+|(?:extra_id|special)_\d+"
 )
-_BRACKET_TOKENS = r"inst|system_prompt|tool_calls|tool_results|available_tools|think|gmask"
+_BRACKET_TOKENS = r"inst|system_prompt|tool_(?:calls|results|content)|available_tools|think|gmask"
 # Each alternative ends where a mark goes.
 _BREAKS = re.compile(
     rf"([`#~-])\1(?=\1)|<(?=[|｜]|\s{{0,3}}/?\s{{0,3}}(?:{_ROLE_TAGS})\b)|[|｜](?=>)"

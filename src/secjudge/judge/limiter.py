@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+_WARY_PAUSES = 6
+
 
 class Limiter:
     def __init__(self, concurrency: int, requests_per_minute: float = 0) -> None:
@@ -16,6 +18,8 @@ class Limiter:
         self._spacing = 60 / requests_per_minute if requests_per_minute else 0
         self._next_start = 0.0
         self._narrowed_at = 0.0
+        self._succeeded_since = True
+        self._too_wide, self._wary_until = concurrency, 0.0
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -40,13 +44,21 @@ class Limiter:
 
     def succeeded(self) -> None:
         """Widen by about two calls per round."""
-        self._width = min(self._ceiling, self._width + 2 / self._width)
+        wary = time.monotonic() < self._wary_until
+        ceiling = max(1, self._too_wide - 1) if wary else self._ceiling
+        self._width = min(ceiling, self._width + 2 / self._width)
+        self._succeeded_since = True
 
-    def throttled(self, sent_at: float, pause: float) -> bool:
+    def narrow(self, sent_at: float, pause: float) -> bool:
         """Pause everyone and halve the width. False if this burst has halved it already."""
         now = time.monotonic()
         self._next_start = max(self._next_start, now + pause)
         if sent_at < self._narrowed_at:
             return False
-        self._width, self._narrowed_at = max(1, min(self._width, self._running) / 2), now
+        in_use = min(int(self._width), self._running)
+        # Each try at a width that the server refuses costs everyone a pause, so tries are spaced
+        # out. Refusals with no success between them say nothing about width.
+        if self._succeeded_since:
+            self._too_wide, self._wary_until = in_use, now + _WARY_PAUSES * pause
+        self._width, self._narrowed_at, self._succeeded_since = max(1, in_use / 2), now, False
         return True

@@ -1,14 +1,15 @@
 """The LLM judge: one model or several, whose every answer is stored and never bought twice."""
 
 import asyncio
+import copy
 import hashlib
+import json
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
-
-import msgspec
 
 from secjudge.core.errors import InputError
 from secjudge.core.output import shorten
@@ -17,6 +18,7 @@ from secjudge.core.settings import Settings
 from secjudge.core.tasks import gather
 from secjudge.judge.completion import CallError, Completion, ContextOverflowError
 from secjudge.judge.fence import Section, fence
+from secjudge.judge.overflow import CutDetector, smaller_caps
 from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_ratings
 from secjudge.judge.settings import DEFAULT_BASE_URL, JudgeSettings, judge_key, judge_settings
 from secjudge.runs.store import Answer, Store
@@ -27,7 +29,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _UNUSABLE_REPLIES = 2
-_LEAST_TEXT_CHARS, _LEAST_TOKENS = 400, 1024
 
 
 class Opinion(NamedTuple):
@@ -45,6 +46,14 @@ class Panel:
         self.name = ",".join(settings.models)
         self._store, self._cache = store, cache
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._cuts: dict[str, CutDetector] = defaultdict(CutDetector)
+        self._saves, self._overflowed = True, False
+
+    def uncached(self) -> "Panel":
+        """A twin on the same client that neither reads stored answers nor replaces them."""
+        twin = copy.copy(self)
+        twin._cache = twin._saves = False
+        return twin
 
     async def rate(self, task: RatingTask) -> list[Opinion]:
         """Every model's opinion. If one fails, this raises `CallError`: no other stands in."""
@@ -62,13 +71,16 @@ class Panel:
         lock = self._asking.setdefault(key, asyncio.Lock()) if self._cache else asyncio.Lock()
         async with lock:
             if self._cache and (answer := self._store.answer(key)):
-                self.client.usage.saved += 1
-                return Opinion(model, read_ratings(answer.reply, task), answer.notes)
+                with suppress(UnusableReplyError):  # An older version may have read less strictly.
+                    opinion = Opinion(model, read_ratings(answer.reply, task), answer.notes)
+                    self.client.usage.saved += 1
+                    return opinion
             try:
                 answer, ratings = await self._ask(task, model)
             except CallError as error:
                 return error
-            self._store.save_answer(key, answer)
+            if self._saves:
+                self._store.save_answer(key, answer)
             return Opinion(model, ratings, answer.notes)
 
     def _key(self, task: RatingTask, model: str) -> str:
@@ -79,15 +91,11 @@ class Panel:
             (str(self.client.endpoint.url).rstrip("/"), model),
             (chosen.temperature, chosen.top_p, chosen.max_tokens, chosen.max_text_chars),
         )
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     async def _ask(self, task: RatingTask, model: str) -> tuple[Answer, dict[str, Rating]]:
-        system, chars, tokens = (
-            task.system_prompt(),
-            self.settings.max_text_chars,
-            self.settings.max_tokens,
-        )
-        unusable = 0
+        chars, tokens = self.settings.max_text_chars, self.settings.max_tokens
+        system, unusable = task.system_prompt(), 0
         while True:
             material, cut = fence(task.sections, chars)
             messages = [
@@ -99,16 +107,14 @@ class Panel:
                 completion = await self.client.complete(
                     messages, model=model, schema=task.schema(), max_tokens=tokens
                 )
-                _refuse_silent_cut(completion, len(prompt))
+                self._cuts[model].check(prompt, completion.prompt_tokens)
                 reply = mask(_usable_text(completion))
                 ratings = read_ratings(reply, task)
-            except ContextOverflowError:
-                longest = min(chars, max(len(section.text) for section in task.sections))
-                if longest <= _LEAST_TEXT_CHARS and tokens <= _LEAST_TOKENS:
-                    raise
-                # Some servers count the token cap against the context too.
-                chars = max(longest // 2, min(chars, _LEAST_TEXT_CHARS))
-                tokens = max(tokens // 2, min(tokens, _LEAST_TOKENS))
+            except ContextOverflowError as error:
+                chars, tokens = smaller_caps(task, chars, tokens, error)
+                if not self._overflowed:
+                    log.warning("A prompt did not fit, and is being shortened. %s", error)
+                self._overflowed = True
             except UnusableReplyError as error:
                 if (unusable := unusable + 1) == _UNUSABLE_REPLIES:
                     raise CallError(
@@ -118,13 +124,9 @@ class Panel:
                 log.debug("Asking %s again: %s", model, error)
                 tokens *= 2 if completion.finish_reason == "length" else 1
             else:
-                notes = (
-                    f"Truncated to {chars:,} characters for the judge: {'; '.join(cut)}."
-                    if cut
-                    else ""
-                )
+                notes = f"Truncated to {chars:,} characters for the judge: {'; '.join(cut)}."
                 counts = completion.prompt_tokens, completion.completion_tokens
-                return Answer(model, prompt, reply, *counts, notes), ratings
+                return Answer(model, prompt, reply, *counts, notes if cut else ""), ratings
 
 
 @asynccontextmanager
@@ -147,6 +149,10 @@ async def open_panel(
     async with ChatClient(
         endpoint, chosen, key_name="JUDGE_API_KEY or NGC_API_KEY", model_name="JUDGE_MODEL"
     ) as client:
+        if rate := client.requests_per_minute:
+            log.info(
+                "The judge gets at most %g requests a minute (JUDGE_REQUESTS_PER_MINUTE).", rate
+            )
         yield Panel(client, chosen, store, cache)
 
 
@@ -160,18 +166,3 @@ def _usable_text(completion: Completion) -> str:
     if not completion.text:
         raise UnusableReplyError("it was empty")
     return completion.text
-
-
-def _refuse_silent_cut(completion: Completion, prompt_chars: int) -> None:
-    """Ollama answers 200 on a prompt that it cut to its context; only the token count shows it.
-
-    Prompts run at 3 to 5 characters a token. A count too small to be any context size is a server
-    that does not count, and a count at a power of two is a full context.
-    """
-    count = completion.prompt_tokens or 0
-    full = any(abs(count - 2**power) <= 4 for power in range(10, 18))
-    if count >= 256 and prompt_chars / count > (5.5 if full else 10):
-        raise ContextOverflowError(
-            f"The judge read only {count:,} tokens of a prompt of {prompt_chars:,} characters",
-            "Raise the model's context size on the server (for Ollama, OLLAMA_CONTEXT_LENGTH).",
-        )

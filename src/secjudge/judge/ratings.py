@@ -1,7 +1,8 @@
 """What the judge is asked, and the strict reading of what it answers."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from secjudge.judge import fence
@@ -60,12 +61,17 @@ class UnusableReplyError(Exception):
 
 def read_ratings(reply: str, task: RatingTask) -> dict[str, Rating]:
     """Every criterion's rating. Nothing is repaired, clamped or filled in."""
-    candidates = [found for found in _objects(reply) if found.keys() & task.criteria.keys()]
+    material = [_squeezed(section.text) for section in task.sections]
+    candidates = [
+        found
+        for found, written in _objects(reply, task.criteria)
+        # Ratings that stand in the material are its author's, repeated by the judge.
+        if found.keys() & task.criteria.keys() and not _is_in(material, fence.unescape(written))
+    ]
     if not candidates:
         raise UnusableReplyError("it holds no JSON object with the criteria")
     if any(other != candidates[0] for other in candidates):
         raise UnusableReplyError("it holds two conflicting answers")
-    material = [_squeezed(section.text) for section in task.sections]
     ratings = {}
     for name in task.criteria:
         entry = candidates[0].get(name)
@@ -75,7 +81,7 @@ def read_ratings(reply: str, task: RatingTask) -> dict[str, Rating]:
         if rating is None or isinstance(rating, bool) or rating not in range(len(task.scale)):
             raise UnusableReplyError(f"its rating of {name} is not on the scale")
         quote = _text(str(entry.get("quote") or ""))
-        real = any(_squeezed(quote) in text for text in material)
+        real = not quote or _is_in(material, quote)
         ratings[name] = Rating(
             int(rating), _text(entry["evidence"]), quote if real else "", not real
         )
@@ -91,18 +97,23 @@ def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """The JSON objects in a reply that may have prose or a code fence around them."""
-    decoder, position = json.JSONDecoder(object_pairs_hook=_refuse_repeats), 0
+def _objects(text: str, criteria: Iterable[str]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each JSON object, and its text, in a reply that may have prose or a code fence too."""
+    # Not strict, since models put raw line breaks into the code that they quote.
+    decoder, position = json.JSONDecoder(object_pairs_hook=_refuse_repeats, strict=False), 0
+    answer_start = re.compile(rf'\{{\s*"(?:{"|".join(map(re.escape, criteria))})"')
     for _ in range(_MOST_OBJECT_STARTS):
         if (position := text.find("{", position)) < 0:
             return
         try:
-            found, position = decoder.raw_decode(text, position)
+            found, end = decoder.raw_decode(text, position)
         except (ValueError, RecursionError):
+            if answer_start.match(text, position):  # A whole one beside it may be only a draft.
+                raise UnusableReplyError("its JSON is broken or cut off") from None
             position += 1
         else:
-            yield found
+            yield found, text[position:end]
+            position = end
     raise UnusableReplyError("it is not one JSON object")
 
 
@@ -116,6 +127,11 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _text(written: str) -> str:
     """As it stood before the prompt's escapes. A lone surrogate could not be stored."""
     return fence.unescape(written[:2000]).encode(errors="replace").decode().strip()
+
+
+def _is_in(material: list[str], passage: str) -> bool:
+    passage = _squeezed(passage)
+    return any(passage in text for text in material)
 
 
 def _squeezed(text: str) -> str:
