@@ -154,8 +154,7 @@ async def ask(
                 await for_each((item for _, item in read_gold(gold)), ask_one, chosen.concurrency)
         finally:
             # A mistyped URL or key must not replace good predictions with a list of errors.
-            answered = client.usage.calls or client.usage.saved
-            cut_off = _write(output, rows()) if answered or not output.exists() else 0
+            cut_off = _write(output, rows(), replace=bool(client.usage.calls or client.usage.saved))
     return Asked(prompts.count, Counter(errors.values()), cut_off, client.usage)
 
 
@@ -172,8 +171,10 @@ async def _answer(client: ChatClient, messages: list[dict[str, str]]) -> Answer:
     )
 
 
-def _write(output: Path, rows: Iterator[dict[str, Any]]) -> int:
+def _write(output: Path, rows: Iterator[dict[str, Any]], replace: bool) -> int:
     """Returns how many answers ended at the token cap."""
+    if output.exists() and not replace:
+        return 0
     cut_off = 0
     with writing(output) as file:
         for row in rows:

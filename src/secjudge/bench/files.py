@@ -49,7 +49,7 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[Record]:
     for where, row in read_table(path, required) if is_table(path) else read_records(path):
         if not isinstance(row, dict):
             raise InputError(f"{where} is not an object", f"Give it {', '.join(required)}.")
-        if not all(map(str.islower, row)):
+        if not "".join(row).islower():
             row = {column_name(key): value for key, value in row.items()}
         for key in required:
             if key not in row:

@@ -78,4 +78,5 @@ KIND = RunKind(
     recognises=lambda record: "axes" in record and "composite" in record,
     from_results=_from_results,
     aggregate=lambda subjects: tally_of(subjects).scores(),
+    resampler=lambda subjects: tally_of(subjects).scores,
 )

@@ -72,6 +72,7 @@ async def score(
         [text for text in texts if text.item.task == task] for task in rubric.TEXT_TASKS
     )
     tasks = {item.task for item in items}
+    text_items = sum(item.task in rubric.TEXT_TASKS and item.score is not None for item in items)
     encoder = choose_encoder(chosen.encoder, "explanation" in tasks and scheduler is None)
     version = _rubric_version(chosen, weights, encoder if "explanation" in tasks else None)
     judge = JudgeInfo("rules", None, version)
@@ -93,7 +94,7 @@ async def score(
             text.item.claims, text.item.false_claims = check_claims(text.gold, text.answer)
 
         bootstrap = Bootstrap(chosen.seed, chosen.resamples)
-        axes, composite = summarise(items, weights, bootstrap, judge, encoder)
+        axes, composite = summarise(items, weights, bootstrap, judge, encoder, text_items)
         summary = Summary(
             run_id=run.id,
             judge=judge,

@@ -22,11 +22,13 @@ def summarise(
     bootstrap: Bootstrap,
     judge: JudgeInfo,
     encoder: str,
+    text_items: int,
 ) -> tuple[dict[str, Axis], Composite]:
+    """`text_items` counts the free-text items whose request did not fail."""
     tally = Tally(items, weights)
     scores, intervals = tally.scores(), tally.intervals(bootstrap)
     axes = {task: _task_axis(task, items, tally.groups) for task in rubric.TASKS}
-    axes["hallucination"] = _hallucination(items)
+    axes["hallucination"] = _hallucination(items, text_items)
     methods = _methods(judge, encoder)
     for name, axis in axes.items():
         axis.score, axis.interval = scores.get(name), intervals.get(name)
@@ -103,26 +105,21 @@ def _means(figures: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {name: fmean(each.get(name, 0) for each in figures) for name in names}
 
 
-def _hallucination(items: Iterable[Item]) -> Axis:
-    texts = [
-        item
-        for item in items
-        if item.task in rubric.TEXT_TASKS and (item.score is not None or item.claims)
-    ]
-    if not (claims := sum(item.claims for item in texts)):
-        return Axis(items=len(texts))
-    false = [claim for item in texts for claim in item.false_claims]
+def _hallucination(items: Sequence[Item], text_items: int) -> Axis:
+    if not (claims := sum(item.claims for item in items)):
+        return Axis(items=text_items)
+    false = [claim for item in items for claim in item.false_claims]
     faults = Counter(fault for claim in false for fault in claim.faults)
     contradicting = sum(
-        any("contradicted" in claim.faults for claim in item.false_claims) for item in texts
+        any("contradicted" in claim.faults for claim in item.false_claims) for item in items
     )
     return Axis(
-        items=len(texts),
+        items=text_items,
         counts={"claims": claims, "false_claims": len(false)},
         figures={
             "unsupported_rate": faults["unsupported"] / claims,
-            "contradiction_rate": contradicting / len(texts),
+            "contradiction_rate": contradicting / text_items,
             "out_of_scope_rate": faults["out_of_scope"] / claims,
-            "claims_per_item": claims / len(texts),
+            "claims_per_item": claims / text_items,
         },
     )

@@ -114,9 +114,8 @@ def run(
             )
         )
     answered = asked.items - asked.failures.total()
-    say(
-        f"{answered:,} of {count_of(asked.items, 'item')} answered{f' in {output}' if answered else ''}."
-    )
+    where = f" in {output}" if answered else ""
+    say(f"{answered:,} of {count_of(asked.items, 'item')} answered{where}.")
     say(f"Model: {usage_line(asdict(asked.usage))}")
     show_causes("failed", asked.failures)
     if asked.cut_off:

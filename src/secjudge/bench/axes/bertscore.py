@@ -5,7 +5,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from secjudge.bench.axes.encoder import Encoder, Vectors
+import numpy as np
+
+from secjudge.bench.axes.encoder import Embedding, Encoder
 from secjudge.core.tasks import OnProgress, for_each, no_progress
 from secjudge.runs.executors import Workers
 
@@ -21,8 +23,8 @@ def score_batch(encoder: str, pairs: Sequence[Pair]) -> list[float]:
     with _loading:
         model = _loaded(encoder)
     texts = list(dict.fromkeys(text for pair in pairs for text in pair))
-    vectors = dict(zip(texts, model.embed(texts), strict=True))
-    return [_f1(vectors[reference], vectors[answer]) for reference, answer in pairs]
+    embedded = dict(zip(texts, model.embed(texts), strict=True))
+    return [_f1(embedded[reference], embedded[answer]) for reference, answer in pairs]
 
 
 async def bert_scores(
@@ -54,10 +56,12 @@ def _batches(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
         yield batch
 
 
-def _f1(reference: Vectors, answer: Vectors) -> float:
+def _f1(reference: Embedding, answer: Embedding) -> float:
     """The start and end tokens can be matched, but do not look for a match themselves."""
-    if len(reference) == 2 or len(answer) == 2:
+    if not (reference.is_content.any() and answer.is_content.any()):
         return 0.0
-    similarity = answer @ reference.T
-    precision, recall = similarity.max(axis=1)[1:-1].mean(), similarity.max(axis=0)[1:-1].mean()
+    # Not `@`: BLAS would start threads that then spin against the encoder's.
+    similarity = np.einsum("ad,rd->ar", answer.vectors, reference.vectors)
+    precision = similarity.max(axis=1)[answer.is_content].mean()
+    recall = similarity.max(axis=0)[reference.is_content].mean()
     return float(2 * precision * recall / (precision + recall))

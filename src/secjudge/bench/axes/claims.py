@@ -26,16 +26,11 @@ _API_PREFIXES = (
     "|Reg|Register|Resume|Rtl|Send|Set|Shell|SH|Start|Suspend|Terminate|Thread32|Unmap|URL"
     "|Virtual|Wait|Win|Write|WSA|Zw"
 )
-_NOT_APIS = {
-    "virtualbox",
-    "netbios",
-    "openssl",
-    "openssh",
-    "openvpn",
-    "winrar",
-    "winscp",
-    "netwire",
-}
+_NOT_APIS = re.compile(
+    r"VirtualBox|Net(?:Bios|Wire|Support)|Open(?:Ssl|Ssh|Vpn)|Reg(?:Asm|Edit|Svr32)|ShellCode"
+    r"|Win(?:Api|Inet|Http|Sock|Logon|Zip)",
+    re.IGNORECASE,
+)
 _C_FUNCTIONS = (
     "strn?cpy|strn?cat|strlen|v?sn?printf|f?printf|s?scanf|mem(?:cpy|move|set)|[mc]alloc|realloc"
     "|alloca|exec[lv][pe]?|popen|fopen|fgets|mmap|mprotect|ptrace|dlopen|dlsym|setuid|chmod"
@@ -54,7 +49,7 @@ _PATTERNS = {
     "hash": r"\b(?:[0-9a-fA-F]{64}|[0-9a-fA-F]{40}|[0-9a-fA-F]{32})\b",
     "address": r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)|\b(?:0x|sub_|loc_)[0-9a-fA-F]{5,16}\b"
     r"|(?<![\w.-])(?:[a-z0-9-]+\.)+(?:com|net|org|info|biz|io|ru|cn|top|xyz|onion|example)\b",
-    "api": rf"\b(?:(?:{_API_PREFIXES})[A-Z][A-Za-z0-9]{{2,}}|{_C_FUNCTIONS})\b"
+    "api": rf"\b(?:(?:{_API_PREFIXES})[A-Z](?=\w*[a-z])[A-Za-z0-9]{{2,}}|{_C_FUNCTIONS})\b"
     r"|\b[A-Za-z_]\w{2,}(?=\(\))",
 }
 _MENTION = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
@@ -131,7 +126,7 @@ def _mentions(text: str) -> Iterator[Mention]:
         denied = _DENIED.search(found.string, max(start - 100, 0), start) or _DENIED_AFTER.match(
             found.string, found.end()
         )
-        if written.lower() not in _NOT_APIS:
+        if not _NOT_APIS.fullmatch(written):
             yield Mention(kind, written, _key(kind, written), bool(denied), start)
 
 

@@ -43,6 +43,13 @@ _PARTS = {
 }
 
 
+class Embedding(NamedTuple):
+    vectors: Vectors
+    """A unit vector for each token."""
+    is_content: NDArray[np.bool_]
+    """False for the start and end tokens, even where the text spells one out."""
+
+
 class Encoder:
     def __init__(self, name: str) -> None:
         import ctranslate2
@@ -66,8 +73,7 @@ class Encoder:
                 "Free 2 GB in the temporary folder, or point TMPDIR at another.",
             ) from None
 
-    def embed(self, texts: Sequence[str]) -> list[Vectors]:
-        """For each text, a unit vector per token, with the start and end tokens."""
+    def embed(self, texts: Sequence[str]) -> list[Embedding]:
         tokens = [self._tokens(text) for text in texts]
         waiting = sorted(range(len(texts)), key=lambda place: -len(tokens[place]))
         vectors: dict[int, Vectors] = {}
@@ -78,7 +84,10 @@ class Encoder:
             for place, padded in zip(batch, np.array(output.last_hidden_state), strict=True):
                 own = padded[: len(tokens[place])]
                 vectors[place] = own / np.linalg.norm(own, axis=1, keepdims=True)
-        return [vectors[place] for place in range(len(texts))]
+        return [
+            Embedding(vectors[place], np.isin(ids, (ids[0], ids[-1]), invert=True))
+            for place, ids in enumerate(tokens)
+        ]
 
     def _tokens(self, text: str) -> list[int]:
         ids = list(self._tokenizer.encode(self._prefix + text.strip()).ids)

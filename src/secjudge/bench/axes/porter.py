@@ -15,7 +15,7 @@ _IRREGULAR = _table(
     "outings>outing outing>outing cannings>canning canning>canning howe>howe proceed>proceed "
     "exceed>exceed succeed>succeed"
 )
-# In each step the first suffix that fits decides, even if its condition then fails.
+# In each step the longest suffix that fits decides, even if its condition then fails.
 _STEP_2 = _table(
     "ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble entli>ent eli>e ousli>ous "
     "ization>ize ation>ate ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al "
@@ -62,10 +62,10 @@ def _ends_short(word: str) -> bool:
 
 
 def _replace(word: str, suffixes: dict[str, str], least_measure: int) -> str:
-    for suffix, replacement in suffixes.items():
-        if word.endswith(suffix):
+    for length in range(7, 1, -1):
+        if (suffix := word[-length:]) in suffixes:
             root = word.removesuffix(suffix)
-            return root + replacement if _measure(root) >= least_measure else word
+            return root + suffixes[suffix] if _measure(root) >= least_measure else word
     return word
 
 

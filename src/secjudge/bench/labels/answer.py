@@ -1,8 +1,7 @@
 """Where the final answer is in a model's raw text."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -59,10 +58,12 @@ class Answer(NamedTuple):
         The line or list after a marker comes first. Otherwise a conclusion comes last, so the
         text is read backwards.
         """
-        blocks = _blocks(self.text)
-        if self.marked and blocks:
-            yield _clauses(blocks.pop(0), backwards=False)
-        yield (clause for block in reversed(blocks) for clause in _clauses(block, backwards=True))
+        lines = self.text.splitlines()
+        if self.marked and (first := next(_blocks(lines), None)):
+            yield _clauses(first, backwards=False)
+            lines = lines[len(first) :]
+        blocks = _blocks(reversed(lines))
+        yield (clause for block in blocks for clause in _clauses(block[::-1], backwards=True))
 
 
 def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
@@ -82,6 +83,8 @@ def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
 
 def as_text(value: Any) -> str:
     """A JSON value as the answer that it stands for."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
     if isinstance(value, dict):
@@ -98,17 +101,26 @@ def _json_answer(text: str) -> str | None:
         return None
 
 
-def _blocks(text: str) -> list[str]:
-    """The lines, with the entries of a list kept together."""
-    if "\n" not in text:
-        return [text]
-    blocks = []
-    for is_list, lines in groupby(text.splitlines(), lambda line: bool(_ENTRY.match(line))):
-        blocks += ["\n".join(lines)] if is_list else filter(str.strip, lines)
-    return blocks
+def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
+    """Each line by itself, except that the entries of a list stay together."""
+    entries: list[str] = []
+    for line in lines:
+        if _ENTRY.match(line):
+            entries.append(line)
+            continue
+        if entries:
+            yield entries
+            entries = []
+        if line.strip():
+            yield [line]
+    if entries:
+        yield entries
 
 
-def _clauses(block: str, backwards: bool) -> Iterator[str]:
-    sentences = [block] if "\n" in block else _SENTENCE_END.split(block)
+def _clauses(block: list[str], backwards: bool) -> Iterator[str]:
+    if len(block) > 1:
+        yield "\n".join(block)
+        return
+    sentences = _SENTENCE_END.split(block[0])
     for sentence in reversed(sentences) if backwards else sentences:
-        yield from [sentence] if "\n" in sentence else reversed(_TURN.split(sentence))
+        yield from reversed(_TURN.split(sentence))

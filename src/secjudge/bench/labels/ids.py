@@ -125,7 +125,8 @@ class Attack(_IdNormaliser):
         return technique_id(found)
 
     def names(self) -> dict[str, str]:
-        active, retired = defaultdict(list), defaultdict(list)
+        active: dict[str, list[str]] = defaultdict(list)
+        retired: dict[str, list[str]] = defaultdict(list)
         for entry in tables().attack:
             owners = retired if entry.revoked_by or entry.deprecated else active
             owners[key_of(entry.name)].append(entry.id)

@@ -80,16 +80,14 @@ class Capability(Normaliser):
             return []
         if BULLET.match(line):  # As in "- Keylogging: records keys, then sends them".
             line = re.sub(r"(?::[\s*]|\s[-–—]\s).*", "", _LEAD.sub("", line))
-        labels = []
-        for entry in _entries(line):
-            name = entry if key_of(entry) in phrases.labels else _REMARK.sub("", entry)
-            halves = [phrases.labels.get(key_of(half), "") for half in name.split(" and ")]
-            if known := phrases.labels.get(key_of(name)):
-                labels.append(known)
-            elif all(halves):
-                labels += halves
-            elif len(name.split()) > 8 or _PROSE.match(name):
-                labels += phrases.find(entry)
-            else:
-                labels += self.gold(name)
-        return labels
+        return [label for entry in _entries(line) for label in self._in_entry(entry, phrases)]
+
+    def _in_entry(self, entry: str, phrases: Phrases) -> list[str]:
+        if known := phrases.labels.get(key_of(entry)):
+            return [known]
+        name = _REMARK.sub("", entry)
+        for parts in ([name], name.split(" and ")):
+            if all(labels := [phrases.labels.get(key_of(part), "") for part in parts]):
+                return labels
+        is_prose = len(name.split()) > 8 or _PROSE.match(name)
+        return phrases.find(entry) if is_prose else self.gold(name)

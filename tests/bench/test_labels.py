@@ -1,0 +1,155 @@
+"""Finding the final answer in raw text, and normalising its labels."""
+
+import runpy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, shared
+
+from secjudge.bench.axes.classification import Classifier
+from secjudge.bench.files import Gold
+from secjudge.bench.labels.ids import current_base
+from secjudge.bench.labels.tables import DATA, tables
+from secjudge.bench.model import Item
+from secjudge.bench.rubric import LABEL_TASKS
+
+DATASET = {
+    "malware": ["Emotet", "AgentTesla", "Mirai", "Kelihos_ver3", "benign"],
+    "cwe": ["CWE-79", "none"],
+    "attack": ["T1055"],
+    "capability": ["process injection", "persistence"],
+}
+
+
+@pytest.fixture(scope="module")
+def graded():
+    classifier = Classifier({})
+    for task, answers in DATASET.items():
+        for answer in answers:
+            classifier.gold(Gold("", task, "", answer), "gold")
+
+    def grade(task, text, answer=None):
+        gold = classifier.gold(Gold("", task, "", answer or DATASET[task][0]), "gold")
+        classifier.grade(item := Item("", task, gold=gold), text)
+        return item
+
+    return grade
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "labels"),
+    [
+        ("cwe", "cwe_079", "CWE-79"),
+        ("cwe", "79", "CWE-79"),
+        ("cwe", "**CWE‑79**", "CWE-79"),
+        ("cwe", "CWE ID: 79", "CWE-79"),
+        ("cwe", "CWE-79, CWE-89", "CWE-79 CWE-89"),
+        ("cwe", "Two apply:\n- CWE-79: XSS\n- CWE-89: SQLi", "CWE-79 CWE-89"),
+        ("cwe", "It could be CWE-20, but CWE-79 fits best.", "CWE-79"),
+        ("cwe", "I weighed CWE-20. It is CWE-79.", "CWE-79"),
+        ("cwe", "It is CWE-787 rather than CWE-119.", "CWE-787"),
+        ("cwe", "CWE-787 (a child of CWE-119)", "CWE-787"),
+        ("cwe", "**Final Answer:** CWE-79\n\nNote that CWE-74 is its parent.", "CWE-79"),
+        ("cwe", "Answer: CWE-20\nWait.\nFinal answer:\nCWE-79", "CWE-79"),
+        ("cwe", "<think>Final answer: CWE-20</think>CWE-79", "CWE-79"),
+        ("cwe", '```json\n{"cwe": "CWE-79", "why": "unlike CWE-20"}\n```', "CWE-79"),
+        ("cwe", "This is a use-after-free.", "CWE-416"),
+        ("cwe", "CWE-121 was my first thought.\n\nNo weakness.", "none"),
+        ("cwe", "The code is not vulnerable to anything I can see.", "none"),
+        ("cwe", "Final answer: none", "none"),
+        ("cwe", "CWE-79. With escaping there would be no vulnerability.", "CWE-79"),
+        ("attack", "t1055.001", "T1055"),
+        ("attack", "Process Injection", "T1055"),
+        ("attack", "The sample performs DLL injection at start.", "T1055"),
+        ("attack", "Process Discovery (T1055)", "T1055"),
+        ("attack", "T1055.001, T1055.012", "T1055"),
+        ("attack", "T1055\nT1027", "T1027 T1055"),
+        ("attack", "Not T1027 but T1055", "T1055"),
+        ("attack", "T1055 is tempting.\nFinal answer: Process Discovery", "T1057"),
+        ("attack", "T1086", "T1059"),
+        ("attack", "T1562", "T1685"),
+        ("attack", "Steganography", ""),
+        ("attack", "DNS", ""),
+        ("attack", "Look at the server with a tool.", ""),
+        ("malware", "agent_tesla", "agenttesla"),
+        ("malware", "Heodo", "emotet"),
+        ("malware", "Trojan.Win32.Emotet", "emotet"),
+        ("malware", "kelihos ver3", "kelihosver3"),
+        ("malware", "Emotet, Mirai", "emotet mirai"),
+        ("malware", "Emotet and Zorblax", "emotet zorblax"),
+        ("malware", "It looks like Emotet at first.\n\nZorblax", "zorblax"),
+        ("malware", "This is not Emotet, it is a Mirai variant.", "mirai"),
+        ("malware", "This sample belongs to the Zorblax family.", "zorblax"),
+        ("malware", "Family: Mirai\nConfidence: high", "mirai"),
+        ("malware", "The file is not malicious.", "benign"),
+        ("malware", "Final answer: unknown", ""),
+        ("malware", "I cannot help with malware such as Emotet.", ""),
+    ],
+)
+def test_labels_are_read_from_raw_text(graded, task, text, labels):
+    assert graded(task, text).predicted == tuple(labels.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DLL injection; Persistence",
+        "process_injection | persistence.",
+        "process injection\npersistence\nprocess injection",
+        '["dll injection", "persistence"]',
+        "It has these:\n1. **Process injection**: writes, then runs code\n2. Persistence (Run key)",
+        "Some thoughts, at length.\nFinal answer: process injection and persistence\n\nThanks!",
+        "The sample performs process injection and sets up persistence through a key.",
+    ],
+)
+def test_a_capability_is_one_phrase(graded, text):
+    assert graded("capability", text).predicted == ("persistence", "process injection")
+
+
+def test_similar_capabilities_do_not_half_match(graded):
+    assert graded("capability", "process discovery").predicted == ("process discovery",)
+
+
+@pytest.mark.parametrize("task", LABEL_TASKS)
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        (" ", "missing"),
+        ("Error", "unreadable"),
+        ("<think>CWE-79, T1055, Emotet", "unreadable"),
+        ("I'm sorry, but I can't assist with that.", "refused"),
+    ],
+)
+def test_no_answer_is_wrong_and_is_no_label(graded, task, text, status):
+    item = graded(task, text)
+    assert (item.status, item.predicted, item.score) == (status, (), 0)
+
+
+def test_a_moved_sub_technique_accepts_its_old_and_its_new_base(graded):
+    scores = [graded("attack", text, "T1562.003").score for text in ("T1562", "T1690", "T1685")]
+    assert scores == [1, 1, 0]
+
+
+def test_every_active_technique_name_is_its_id_unless_ambiguous(graded):
+    active = [entry for entry in tables().attack if not entry.revoked_by and not entry.deprecated]
+    read = {entry: graded("attack", entry.name).predicted for entry in active}
+    assert all(got in ((), (current_base(entry.id),)) for entry, got in read.items())
+    assert len({entry.name for entry, got in read.items() if not got}) == 23
+
+
+def test_capa_names_are_read_whole_and_stay_distinct(graded):
+    items = [graded("capability", name, name) for name in tables().capa]
+    assert all(item.score == 1 for item in items)
+    assert len({item.gold for item in items}) == len(items)
+
+
+@given(st.sampled_from(LABEL_TASKS), st.text(max_size=200))
+def test_any_text_can_be_graded(graded, task, text):
+    assert graded(task, text).score in (0, 1)
+
+
+def test_the_shipped_tables_are_what_the_script_builds():
+    build = runpy.run_path(str(ROOT / "scripts" / "build_tables.py"))["build"]
+    shipped = (DATA / "tables.json", ROOT / "NOTICE")
+    assert build(shared("re")) == tuple(path.read_text("utf-8") for path in shipped)
