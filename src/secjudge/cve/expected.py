@@ -10,7 +10,7 @@ from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.records import read_records
 from secjudge.cve.labels import UNKNOWN, clean_id, clean_label, clean_status, status_of
-from secjudge.cve.readers.intel import dig, texts
+from secjudge.cve.readers.values import dig, texts
 from secjudge.cve.results import Expectation, JobResult, repository_key
 
 

@@ -24,9 +24,10 @@ SEED = 0
 
 _TRIALS = 2048
 _TRIALS_AT_ONCE = 64
-# Added to each metric's spread. Scores are coarse, so a few differences are often equal by
-# chance; with no floor their statistic is infinite and hides a real drop in another metric.
-_SPREAD_FLOOR = 0.2
+# Scores are coarse, so a few differences are often equal by chance. Their statistic would be
+# infinite and hide a real drop in another metric. Each variance therefore counts one imagined
+# case that differs by this much, which matters at six cases and fades with more.
+_IMAGINED_DIFFERENCE = 0.5
 _DECIMALS = 10  # Sums in another order must still tie.
 
 
@@ -52,7 +53,7 @@ def sign_flip_test(changes_under: ChangesUnder, cases: int, sizes: list[int]) ->
     # For a mean, this is the variance of the differences over their number. Taking it from the
     # trials gives figures such as macro F1 a standard error too.
     variance = np.maximum((changes**2).mean(axis=0) - changes**2 / size, 0)
-    errors = np.sqrt(variance + _SPREAD_FLOOR**2 / size)
+    errors = np.sqrt(variance + (_IMAGINED_DIFFERENCE / size) ** 2)
     drops = (-changes / errors).round(_DECIMALS)
     largest = np.sort(drops.max(axis=1))[::-1]
     critical = max(largest[int(LEVEL * len(largest))], 0)

@@ -29,15 +29,21 @@ class AgentView(View):
     def __init__(self, run: Run) -> None:
         self.run = run
         self.results = msgspec.convert([each.details for each in run.subjects], list[AgentResult])
-        self.worst_first = sorted(self.results, key=lambda each: (each.passed, each.score or 0))
+        self.worst_first = sorted(
+            self.results, key=lambda each: (self.outcome(each) == "passed", each.score or 0)
+        )
 
     @staticmethod
     def outcome(result: AgentResult) -> str:
-        return "error" if result.error else "passed" if result.passed else "failed"
+        if result.error:
+            return "error"
+        return "passed" if result.passed and result.status != "regression" else "failed"
 
     @staticmethod
     def why(result: AgentResult) -> str:
-        return result.error or " ".join(f"{each.name}: {each.reason}" for each in result.failures)
+        failures = " ".join(f"{each.name}: {each.reason}" for each in result.failures)
+        fell = "It fell behind its baseline." if result.status == "regression" else ""
+        return result.error or failures or fell
 
     def heading(self) -> Heading:
         outcomes, notes = [self.outcome(each) for each in self.results], incompleteness(self.run)

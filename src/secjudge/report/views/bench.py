@@ -95,6 +95,12 @@ class BenchView(View):
             for item in self.items
             for claim in item.false_claims
         ]
+        datasets = [
+            [name, row.dataset, f"{row.items:,}", figure(row.score, _DECIMALS)]
+            for name, axis in axes
+            if len(axis.datasets) > 1
+            for row in axis.datasets
+        ]
         figures = [
             [
                 name,
@@ -124,6 +130,7 @@ class BenchView(View):
                 ),
                 classes,
             ),
+            Table("Per dataset", ("Axis", "Dataset", ">Items", ">Score"), datasets),
             Table("False claims", ("Item", "Claim", "Why", "In the answer"), false_claims),
             Table("Secondary figures", ("Axis", "Counts", "Figures"), figures),
             Table(

@@ -1,5 +1,6 @@
 """A candidate run against its baseline."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -111,7 +112,7 @@ class ComparisonView(View):
             ("new in the candidate", each.added),
         )
         lost = [
-            [gap.case, gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
+            [_brief(gap.case), gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
             for gap in each.lost_metrics
         ]
         falls = sorted(
@@ -124,13 +125,13 @@ class ComparisonView(View):
             Table(
                 "Cases to look at",
                 ("Case", "What happened"),
-                [[case, what] for what, cases in listed for case in cases],
+                [[_brief(case), what] for what, cases in listed for case in cases],
             ),
             Table("Left out", ("Case", "Side", "Lacks", "Why"), lost),
             Table(
                 "Largest falls",
                 ("Case", "Metric", ">Change"),
-                [[case, metric, self.signed(change)] for change, case, metric in falls],
+                [[_brief(case), metric, self.signed(change)] for change, case, metric in falls],
             ),
         ]
 
@@ -188,3 +189,8 @@ class ComparisonView(View):
             "notes": heading.notes,
             **msgspec.structs.asdict(self.comparison),
         }
+
+
+def _brief(case: str) -> str:
+    """A commit is known by its first twelve digits."""
+    return re.sub(r"(@[0-9a-f]{12})[0-9a-f]{28}$", r"\1", case)

@@ -34,7 +34,7 @@ METRIC_TITLES = {
     "AGENT_LOOP_TOOL_SELECTION_QUALITY": "Tool selection",
     "AGENT_LOOP_TOOL_CALL_INTEGRITY": "Tool call integrity",
     "SUMMARY_QUALITY": "Summary quality",
-    "JUSTIFICATION_QUALITY": "Label justification",
+    "JUSTIFICATION_QUALITY": "Label reason",
     "INTEL_SCORE_FIDELITY": "Intel score",
 }
 _BINS = 10
