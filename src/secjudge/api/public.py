@@ -1,0 +1,143 @@
+"""The functions that `import secjudge` offers. Settings come from where the command's do."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from secjudge import kinds
+from secjudge.api.grading import GradeOptions, grade_run
+from secjudge.api.inputs import Inputs
+from secjudge.core.files import convert
+from secjudge.core.output import check_output
+from secjudge.core.settings import Settings
+from secjudge.core.tasks import run_blocking
+from secjudge.cve.run import JudgeChoice
+from secjudge.runs.model import Run
+
+if TYPE_CHECKING:
+    from secjudge.runs.comparison import Comparison
+
+File = str | PathLike[str]
+
+
+async def grade_async(
+    jobs_file: File | None = None,
+    traces_file: File | None = None,
+    *,
+    judge: Literal["auto", "llm", "rules"] = "auto",
+    stages: Sequence[str] = ("all",),
+    expected: File | None = None,
+    concurrency: int | None = None,
+    cache: bool = True,
+    output: File | None = None,
+) -> Run:
+    """`grade`, for use in a running event loop."""
+    options = GradeOptions(
+        judge=convert(judge, JudgeChoice, "judge"),  # type: ignore[arg-type]
+        stages=(stages,) if isinstance(stages, str) else tuple(stages),
+        expected=_path(expected),
+        concurrency=concurrency,
+        cache=cache,
+        output=_path(output),
+    )
+    inputs = Inputs(mode="local", jobs_file=_path(jobs_file), traces_file=_path(traces_file))
+    settings = Settings()
+    graded = await grade_run(inputs, options, settings)
+    return kinds.load_run(graded.run.id, settings)
+
+
+def grade(
+    jobs_file: File | None = None,
+    traces_file: File | None = None,
+    *,
+    judge: Literal["auto", "llm", "rules"] = "auto",
+    stages: Sequence[str] = ("all",),
+    expected: File | None = None,
+    concurrency: int | None = None,
+    cache: bool = True,
+    output: File | None = None,
+) -> Run:
+    """Grade a pipeline's jobs, as `secjudge grade --mode local` does. It submits nothing.
+
+    Args:
+        jobs_file: Job records, the pipeline's own output or `parse` output: a file or a folder.
+        traces_file: Spans: a file or a folder.
+        judge: `auto` is `llm` when a judge key or URL is set, else `rules`.
+        stages: Any of checklist, investigation, summary, justification and intel_score.
+        expected: A list of expected verdicts to check against.
+        concurrency: The most judge calls at once.
+        cache: False asks the judge again even where an answer is stored.
+        output: A results file to write as well.
+
+    Returns:
+        The stored run. Each subject's `details` is one job in the results format. A judge that
+        fails raises nothing: the run's `status` is `incomplete` and the metrics are `ungraded`.
+
+    Raises:
+        InputError: A file or setting is wrong. The message names the cause and the fix.
+    """
+    return run_blocking(
+        grade_async(
+            jobs_file,
+            traces_file,
+            judge=judge,
+            stages=stages,
+            expected=expected,
+            concurrency=concurrency,
+            cache=cache,
+            output=output,
+        )
+    )
+
+
+def load_run(run: File = "latest") -> Run:
+    """A run of any kind, by its id, as `latest`, or from its results file."""
+    return kinds.load_run(run if isinstance(run, str) else Path(run), Settings())
+
+
+def compare(baseline: Run | File, candidate: Run | File) -> dict[str, Any]:
+    """Compare two runs of one kind, as `secjudge compare` does.
+
+    Returns:
+        The comparison in the form of its JSON report. `outcome` is `passed`, `inconclusive`,
+        `failed` or `incomplete`.
+    """
+    compared: dict[str, Any] = msgspec.to_builtins(
+        comparison_of(baseline, candidate, Settings())[0]
+    )
+    return compared
+
+
+def write_report(run: Run | File, output: File) -> None:
+    """Write a report. The suffix picks the format: .html, .md, .xml, .csv or .json."""
+    from secjudge.report import formats
+
+    check_output(Path(output), None if isinstance(run, Run) else Path(run))
+    formats.write_report(run if isinstance(run, Run) else load_run(run), Path(output))
+
+
+def comparison_of(
+    baseline: Run | File, candidate: Run | File, settings: Settings
+) -> tuple["Comparison", Run]:
+    """The comparison and the candidate. `latest` means the latest of the other run's kind."""
+    from secjudge.runs.comparison import compare_runs
+
+    def loaded(run: Run | File, kind: str | None = None) -> Run:
+        if isinstance(run, Run):
+            return run
+        return kinds.load_run(run if isinstance(run, str) else Path(run), settings, kind)
+
+    if baseline == "latest":
+        after = loaded(candidate)
+        before = loaded(baseline, after.kind)
+    else:
+        before = loaded(baseline)
+        after = loaded(candidate, before.kind)
+    return compare_runs(before, after, kinds.kind_named(before.kind)), after
+
+
+def _path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)

@@ -1,0 +1,76 @@
+"""The tools on the official SDK, over standard input and output only."""
+
+import inspect
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, ToolAnnotations
+
+from secjudge.core.errors import SecjudgeError
+from secjudge.core.output import shorten, visible
+from secjudge.core.records import parse_json
+from secjudge.mcp import tools
+from secjudge.mcp.bounds import NOTICE, bounded
+
+_MOST_ERROR_CHARS = 3000
+
+
+class _StdioServer(MCPServer[None]):
+    """Answers a line that is not JSON with JSON-RPC's parse error, where the SDK stays silent."""
+
+    async def run_stdio_async(self) -> None:
+        async def lines() -> AsyncIterator[str]:
+            async for line in anyio.wrap_file(sys.stdin.buffer):
+                text = line.decode(errors="replace")
+                try:
+                    parse_json(text, "The request")
+                except SecjudgeError as error:
+                    if text.strip():
+                        fault = ErrorData(code=PARSE_ERROR, message=error.cause)
+                        await replies.send(
+                            SessionMessage(JSONRPCError(jsonrpc="2.0", id=None, error=fault))
+                        )
+                else:
+                    yield text
+
+        async with stdio_server(stdin=lines()) as (requests, replies):  # type: ignore[arg-type]
+            server = self._lowlevel_server
+            await server.run(requests, replies, server.create_initialization_options())
+
+
+def serve() -> None:
+    server = _StdioServer(
+        "secjudge",
+        version=version("secjudge"),
+        instructions="Grades AI security analysts against the evidence they really had. "
+        f"Paths are relative to the project folder and must stay inside it. {NOTICE}",
+        log_level="WARNING",
+    )
+    for tool in (*tools.READING, *tools.WRITING):
+        server.add_tool(
+            _guarded(tool),
+            name=tool.__name__,
+            description=inspect.getdoc(tool),
+            annotations=ToolAnnotations(read_only_hint=tool in tools.READING),
+        )
+    server.run("stdio")
+
+
+def _guarded(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[dict[str, Any]]]:
+    async def call(**arguments: Any) -> dict[str, Any]:
+        try:
+            return bounded(await tool(**arguments))
+        except (SecjudgeError, OSError) as error:  # The SDK sets isError on a ToolError.
+            raise ToolError(visible(shorten(str(error), _MOST_ERROR_CHARS))) from None
+
+    # The SDK builds a tool's schemas from its signature.
+    signature = inspect.signature(tool).replace(return_annotation=dict[str, Any])
+    call.__dict__["__signature__"], call.__name__ = signature, tool.__name__
+    return call
