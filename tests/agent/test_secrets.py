@@ -36,16 +36,27 @@ def test_a_variable_goes_only_where_the_user_bound_it(cli, case, write, agent, o
 
 @pytest.mark.parametrize(
     ("path", "headers", "said"),
-    [("", {"X": "${DEPLOY_KEY}"}, "[agent.secrets]"), ("/${DEPLOY_KEY}", {}, "variable inside")],
+    [("", {"X": "${NGC_API_KEY}"}, "[agent.secrets]"), ("/${DEPLOY_KEY}", {}, "variable inside")],
 )
-def test_the_config_cannot_send_any_variable(
+def test_the_config_cannot_send_our_keys_or_put_a_variable_in_a_url(
     cli, case, write, agent, monkeypatch, path, headers, said
 ):
     monkeypatch.setenv("DEPLOY_KEY", SECRET)
+    monkeypatch.setenv("NGC_API_KEY", SECRET)
     write(CONFIG, {"endpoint": agent.url + path, "headers": headers})
     case()
-    outcome = cli("agent", "run")
+    outcome = cli("agent", "run", "--no-judge")
     assert (outcome.code, said in outcome.err, agent.requests) == (2, True, [])
+
+
+def test_a_variable_in_the_configs_headers_goes_to_its_endpoint(
+    cli, case, write, agent, monkeypatch
+):
+    monkeypatch.setenv("DEPLOY_KEY", SECRET)
+    write(CONFIG, {"endpoint": agent.url, "headers": {"X-Key": "${DEPLOY_KEY}"}})
+    case()
+    assert cli("agent", "run").code == 0
+    assert agent.requests[0].headers["X-Key"] == SECRET
 
 
 def test_a_whole_url_may_be_a_variable(cli, case, write, agent, monkeypatch):

@@ -14,7 +14,7 @@ from secjudge.agent.cases import Amount, Case, Seconds, Shape, Share, Weights
 from secjudge.agent.documents import inside, read_as, read_document
 from secjudge.core import guard, redaction
 from secjudge.core.errors import InputError, nearest
-from secjudge.core.settings import Settings
+from secjudge.core.settings import OWN_SECRETS, Settings
 
 log = logging.getLogger(__name__)
 
@@ -201,6 +201,10 @@ class Project:
     def _bound(self, name: str, origin: URL) -> bool:
         if name in self.own.secrets:
             return _same_origin(self.own.secrets[name], origin)
+        # To name a variable in the config's headers is to bind it to the config's endpoint.
+        named = name in _VARIABLE.findall(" ".join(self.config.headers.values()))
+        if named and name not in OWN_SECRETS and self._config_headers(origin):
+            return True
         return name.startswith("AGENT_") and _same_origin(
             self.own.endpoint or self._configured_url(), origin
         )

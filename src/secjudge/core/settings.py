@@ -18,7 +18,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 SETTINGS_FILE = "secjudge.toml"
 # Each part of the product declares the keys of its own table.
 _TABLES = ("judge", "api", "weights", "thresholds", "gate", "bench", "agent", "sync")
-_SECRETS = (
+OWN_SECRETS = (
     "EXPLOIT_IQ_API_TOKEN",
     "TOKEN",
     "JUDGE_API_KEY",
@@ -42,13 +42,13 @@ class Settings:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = (folder or Path.cwd()).absolute()
         toml, env_file = self.folder / SETTINGS_FILE, self.folder / ".env"
-        self._file = read_toml(toml) if toml.is_file() else {}
+        self._file = read_toml(toml) if _is_file(toml) else {}
         self._sources: list[Mapping[str, str | None]] = [os.environ]
-        if env_file.is_file():  # Some people name a virtual environment `.env`.
+        if _is_file(env_file):  # Some people name a virtual environment `.env`.
             text = io.StringIO(read_text(env_file))
             self._sources.append(dotenv.dotenv_values(stream=text, interpolate=False))
         for source in self._sources:
-            for name in _SECRETS:
+            for name in OWN_SECRETS:
                 redaction.remember((source.get(name) or "").strip())
         _refuse_unknown(self._file, (*Network.__struct_fields__, *_TABLES), SETTINGS_FILE)
         top = {key: value for key, value in self._file.items() if key not in _TABLES}
@@ -96,6 +96,11 @@ class Settings:
                 table = {**table, key: value}
                 merged = convert(table, shape, source)
         return merged
+
+
+def _is_file(path: Path) -> bool:
+    # Unlike Path.is_file, it does not raise in a folder that a pod's user id cannot search.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def _refuse_unknown(table: Mapping[str, Any], valid: tuple[str, ...], where: str) -> None:
