@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from secjudge.cli.process import StoppedError, start_logging
+from secjudge.cli.process import StoppedError, start_logging, tune_process
 from secjudge.core.errors import SecjudgeError
 
 log = logging.getLogger("secjudge")
@@ -54,6 +54,8 @@ def _app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    if arguments is None:
+        tune_process()
     given = list(sys.argv[1:] if arguments is None else arguments)
     words = [word for word in given if word != "--verbose"]
     start_logging(verbose=words != given)

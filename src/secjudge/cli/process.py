@@ -1,5 +1,8 @@
 """What every command shares as a process: logging, and stopping cleanly on a signal."""
 
+import atexit
+import gc
+import io
 import logging
 import signal
 import sys
@@ -24,6 +27,17 @@ class _StderrHandler(logging.Handler):
         prefix = {logging.ERROR: "Error: ", logging.WARNING: "Warning: "}.get(record.levelno, "")
         with suppress(OSError):  # A log on a full disk must not hide the real fault.
             print(prefix + visible(mask(self.format(record))), file=sys.stderr)
+
+
+def tune_process() -> None:
+    """Settings that are right for the command, and that a library must not impose."""
+    gc.set_threshold(50_000)  # Most collections would only scan the modules being imported.
+    atexit.register(gc.freeze)
+    # The event loop needs the interpreter back after every socket call. Waiting the default 5 ms
+    # for the reading thread each time would leave the judge's slots idle.
+    sys.setswitchinterval(0.0005)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
 
 
 def start_logging(verbose: bool) -> None:
