@@ -43,7 +43,8 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """Open a file, unpacking gzip. A fault while reading it becomes an `InputError`."""
     try:
         limits.FILE_SIZE.check(path.stat().st_size, path)
-        file: io.BufferedReader = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
+        # The inner buffer waits for a pipe, so that the outer one's sample is always full.
+        file: io.BufferedReader = io.BufferedReader(path.open("rb"), _SAMPLE_BYTES)  # type: ignore[arg-type]
     except FileNotFoundError:
         raise InputError(f"{path} does not exist", "Check the path.") from None
     except IsADirectoryError:
@@ -92,9 +93,13 @@ def _decoding(stream: io.BufferedReader, path: Path) -> io.TextIOWrapper:
     end = len(sample)
     while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] >= 0x80:
         end -= 2  # A sample that ends inside a character would rule its encoding out.
-    match = charset_normalizer.from_bytes(
-        sample[:end], cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100
-    ).best()
+    # UTF-16 without its mark is valid UTF-8 too, with a zero in every other byte.
+    is_wide = sample.count(0) > len(sample) // 4
+    usual = ["utf_16_le", "utf_16_be"] if is_wide else ["utf_8", "cp1252"]
+    matches = charset_normalizer.from_bytes(
+        sample[:end], cp_isolation=["utf_16", "utf_32", *usual], threshold=100
+    )
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     if match is None:
         raise _not_text(path)
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding

@@ -157,7 +157,7 @@ class _AsUtf8(io.RawIOBase):
 def _is_json_lines(head: bytes) -> bool:
     """Whether there are lines that cannot be parts of one document. The first may be damaged."""
     lines = [line.rstrip() for line in head.split(b"\n", 20)[:20] if line.strip()]
-    if len(lines) < 2 or lines[0].startswith(b"["):
+    if len(lines) < 2 or lines[0].startswith(b"[") or b"{" in lines[:-1]:
         return False
     whole = [line.startswith(b'{"') and line.endswith(b"}") for line in lines]
     is_open = lines[0].endswith((b"{", b"[", b",", b":"))

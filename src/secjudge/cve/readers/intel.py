@@ -9,8 +9,6 @@ from secjudge.cve.labels import ids_in
 from secjudge.cve.readers.spans import Span
 from secjudge.cve.readers.values import dig, json_object, texts
 
-__all__ = ["dig", "read_advisory", "read_intel_score", "texts"]
-
 _DESCRIPTIONS = ("nvd.cve_description", "ghsa.description", "rhsa.details", "ubuntu.description")
 _FACTS = {
     "Summary": "ghsa.summary",
@@ -59,6 +57,7 @@ def read_advisory(intel: Any) -> Advisory:
 
 
 def read_intel_score(total: float | None, span: Span | None) -> IntelScore:
+    total = _number(total)
     if span is None:
         return IntelScore(total=total)
     reply = json_object(span.output)

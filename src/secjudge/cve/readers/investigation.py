@@ -34,8 +34,8 @@ def attach_calls(analyses: list[Analysis], trace: Trace) -> None:
     for slot in slots:
         if slot.thread:
             _fill_question(slot.question, slot.thread, steps[slot.thread], trace)
-    if trace.generation == "react_flat" and trace.named(EXECUTOR) and not loose:
-        _mark_failed_at_once(slots)
+    if trace.generation in ("react_flat", "react_grouped") and trace.named(EXECUTOR) and not loose:
+        _mark_failed_at_once(slots, trace)
     seen: set[str | None] = set()  # One graph can hold the other.
     for graph in graphs:
         found = Question(question="")
@@ -187,9 +187,10 @@ def _results_in_scratchpad(question: Question, thread: Thread, steps: list[Step]
     )
 
 
-def _mark_failed_at_once(slots: list[Slot]) -> None:
-    """A question whose first completion raised leaves no span in an otherwise whole trace."""
-    absent = [slot.question for slot in slots if not slot.question.calls_recorded]
-    if all(question.answer.strip().startswith(FAILED_ANSWERS[0]) for question in absent):
-        for slot in slots:
-            slot.question.calls_recorded |= slot.thread is None
+def _mark_failed_at_once(slots: list[Slot], trace: Trace) -> None:
+    """A question whose first completion raised leaves no step in an otherwise whole trace."""
+    absent = [slot for slot in slots if not slot.question.calls_recorded]
+    if all(slot.question.answer.strip().startswith(FAILED_ANSWERS[0]) for slot in absent):
+        for slot in absent:
+            is_flat = trace.generation == "react_flat"
+            slot.question.calls_recorded = not slot.thread.spans if slot.thread else is_flat

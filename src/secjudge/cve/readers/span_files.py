@@ -8,7 +8,7 @@ from pathlib import Path
 from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.files import files_in, open_bytes
-from secjudge.core.records import read_records
+from secjudge.core.records import NotJson, read_records
 from secjudge.cve.readers.spans import KINDS, BadSpan, Span, otlp, read_spans, spans_in
 from secjudge.cve.readers.spool import Spool
 from secjudge.cve.readers.values import WrongOption
@@ -28,6 +28,7 @@ class SpanFiles:
         self._traces_of: dict[str, set[str]] = defaultdict(set)
         self._jobs_of: dict[str, set[str]] = {}
         self._errors: dict[str | None, str] = {}
+        """By job id or trace id. Under None is a fault that may have hit any job."""
         self._refusal: InputError | None = None
         self.count = 0
         self.waiting: dict[str, None] = {}
@@ -52,11 +53,11 @@ class SpanFiles:
                 await asyncio.sleep(0)  # Lets a signal through.
                 if isinstance(span, Span):
                     self._keep(span)
-                    touched.add(span.job_id)
+                    touched.add(span.job_id or span.trace_id)
                 elif len(faults) < MOST_PROBLEMS:
                     faults.append(span)
         except InputError as error:
-            self._refuse(error, [None, *touched])
+            self._refuse(error, [] if isinstance(error, NotJson) else [None, *touched])
         if faults and self.count == before:
             self._refuse(InputError(f"{path} holds no spans ({faults[0].cause})", KINDS), [])
         else:
@@ -89,7 +90,8 @@ class SpanFiles:
 
     def error_of(self, job_id: str, has_spans: bool) -> str | None:
         """Why some of the job's spans may be missing. A job with none may be in a damaged file."""
-        return self._errors.get(job_id) or (None if has_spans else self._errors.get(None))
+        keys = [job_id, *sorted(self._traces_of.get(job_id, ())), *[None] * (not has_spans)]
+        return next((self._errors[key] for key in keys if key in self._errors), None)
 
     def name_nameless_traces(self) -> int:
         """A trace that names no job becomes a job of its own id. Returns how many there are."""
@@ -126,6 +128,8 @@ class SpanFiles:
 
     def _refuse(self, error: InputError, job_ids: list[str | None]) -> None:
         """One bad file in a folder costs only its own jobs, and jobs may lie beside traces."""
+        if isinstance(error, NotJson):
+            error = InputError(error.cause, KINDS)
         if not self.source.is_dir():
             raise error
         self._refusal = self._refusal or error
@@ -139,5 +143,5 @@ class SpanFiles:
             job_id = fault.job_id or owner
             if job_id is None or self._wanted is None or job_id in self._wanted:
                 self._note(fault.cause)
-            if job_id:
-                self._errors.setdefault(job_id, fault.cause)
+            if key := job_id or fault.trace_id:
+                self._errors.setdefault(key, fault.cause)

@@ -82,7 +82,8 @@ def _as_output(sections: list[_Section], name: str) -> dict[str, Any]:
         if needed not in parts:
             raise _cut_off(name, f"it has no {needed}")
     checklist = _checklist(sections)
-    _check_whole(parts, checklist, name)
+    if not _is_whole(_with_own_headings_rejoined(sections), checklist):
+        raise _cut_off(name, "it ends before its last step does")
     title = sections[0]
     cve = _plain(title.heading.partition(_TITLE)[2])
     image = _quoted(title.body, "Container Analyzed").strip("`")
@@ -156,7 +157,7 @@ def _with_own_headings_rejoined(sections: list[_Section]) -> list[_Section]:
 
 
 def _is_closed(body: str) -> bool:
-    return _plain(body[-300:]).endswith("*")
+    return re.search(r"(?<!: )\*$", _plain(body[-300:])) is not None
 
 
 def _source_documents(body: str) -> str:
@@ -171,20 +172,19 @@ def _source_documents(body: str) -> str:
     return "\n\nSource documents:\n" + "\n".join(documents) if documents else ""
 
 
-def _check_whole(parts: dict[str, _Section], checklist: list[dict[str, Any]], name: str) -> None:
-    """The index at the top lists every question and call."""
-    if "Checklist" not in parts and "References" not in parts and not checklist:
-        raise _cut_off(name, "it ends before its checklist")
-    index = parts["Checklist"].body if "Checklist" in parts else ""
-    listed = len(re.findall(r"\(#checklist-step-[\d.]+\)", index))
-    steps = [step for item in checklist for step in item["intermediate_steps"]]
-    if "References" in parts:
-        return
-    last_is_whole = (
-        "tool_output" in steps[-1] if steps else not checklist or checklist[-1]["response"]
-    )
-    if len(checklist) + len(steps) < listed or not last_is_whole:
-        raise _cut_off(name, "it lacks steps that its index lists")
+def _is_whole(sections: list[_Section], checklist: list[dict[str, Any]]) -> bool:
+    """A report ends with its references. One that has none must have all that its index lists."""
+    last = sections[-1]
+    if last.kind == "References" and "<a " in last.heading:
+        return True
+    index = "".join(section.body for section in sections if section.kind == "Checklist")
+    found = sum(1 + len(item["intermediate_steps"]) for item in checklist)
+    if last.kind == "question":
+        is_closed = "> **Response**:" in last.body and _is_closed(last.body)
+    else:
+        rest = last.body.strip()
+        is_closed = last.kind == "References" or (last.kind == "Tool Output" and rest[-1:] in "|)-")
+    return is_closed and found >= max(1, index.count("(#checklist-step-"))
 
 
 def _quoted(body: str, title: str) -> str:

@@ -1,5 +1,6 @@
 """Our own `parse` output, which users also write by hand for other pipelines."""
 
+import math
 from typing import Any
 
 from msgspec import inspect
@@ -45,6 +46,9 @@ def read(value: dict[str, Any], where: str) -> JobRecord:
     analysis.advisory.ids = [clean_id(each) for each in analysis.advisory.ids]
     analysis.execution_start_timestamp = clean_timestamp(analysis.execution_start_timestamp, where)
     _standardise_verdict(analysis, where)
+    score = analysis.intel_score
+    if not all(map(math.isfinite, [score.total or 0, *(score.scores or {}).values()])):
+        raise InputError(f"{where} has an intel score that is not a finite number", "Correct it.")
     return JobRecord(analysis.job_id, analysis.cve_id, analysis.language, analyses=[analysis])
 
 

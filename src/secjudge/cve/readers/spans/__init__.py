@@ -8,7 +8,7 @@ from secjudge.core.records import Record, records_in
 from secjudge.cve.readers import jobs, state
 from secjudge.cve.readers.spans import envelope, flat, otlp
 from secjudge.cve.readers.spans.model import BadSpan, Span
-from secjudge.cve.readers.values import WrongOption, json_object
+from secjudge.cve.readers.values import WrongOption, first_text, json_object
 
 __all__ = ["FORMATS", "KINDS", "BadSpan", "Span", "format_of", "read_spans", "spans_in"]
 
@@ -50,7 +50,7 @@ def read_spans(records: Iterable[Record]) -> Iterator[Span | BadSpan]:
         elif not any_spans and jobs.format_of(value):
             raise WrongOption(f"{where} is a job, not a span")
         else:
-            yield BadSpan(_job_named_by(value), f"{where} is not a span")
+            yield _bad(value, f"{where} is not a span")
 
 
 def _read(found: SpanFormat, value: Any, where: str) -> Span | BadSpan:
@@ -58,17 +58,18 @@ def _read(found: SpanFormat, value: Any, where: str) -> Span | BadSpan:
         span = found.read(value)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else "a field is malformed"
-        return BadSpan(_job_named_by(value), f"{where} has a span that cannot be read: {fault}")
+        return _bad(value, f"{where} has a span that cannot be read: {fault}")
     if not 0 <= span.start < 2**63 or not 0 <= span.end < 2**63:
-        return BadSpan(_job_named_by(value), f"{where} has a span whose time is out of range")
+        return _bad(value, f"{where} has a span whose time is out of range")
     if span.job_id in ("", "unknown"):
         span.job_id = _job_in_state(span)
     return _slimmed(span)
 
 
-def _job_named_by(value: Any) -> str | None:
-    job_id = value.get("job_id") if isinstance(value, dict) else None
-    return job_id if isinstance(job_id, str) and job_id != "unknown" else None
+def _bad(value: Any, cause: str) -> BadSpan:
+    job_id = first_text(value, "job_id")
+    trace_id = first_text(value, "trace_id") or otlp.as_hex(first_text(value, "traceId"))
+    return BadSpan(None if job_id in ("", "unknown") else job_id, cause, trace_id or None)
 
 
 def _job_in_state(span: Span) -> str:

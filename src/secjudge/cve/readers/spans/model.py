@@ -40,6 +40,7 @@ class Span(Struct, array_like=True):
 class BadSpan(Struct):
     job_id: str | None
     cause: str
+    trace_id: str | None = None
 
 
 def kind_of(written: object) -> str:

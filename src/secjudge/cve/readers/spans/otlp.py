@@ -25,9 +25,9 @@ def split(value: dict[str, Any]) -> list[Any]:
 
 def read(span: dict[str, Any]) -> Span:
     metadata = {
-        "trace_id": _hex(span["traceId"]),
-        "span_id": _hex(span["spanId"]),
-        "parent_span_id": _hex(span.get("parentSpanId") or ""),
+        "trace_id": as_hex(span["traceId"]),
+        "span_id": as_hex(span["spanId"]),
+        "parent_span_id": as_hex(span.get("parentSpanId") or ""),
         "name": span["name"],
         "start_time": span["startTimeUnixNano"],
         "end_time": span.get("endTimeUnixNano"),
@@ -36,7 +36,7 @@ def read(span: dict[str, Any]) -> Span:
     return envelope.read({"span_payload": {"metadata": metadata, "attributes": attributes}})
 
 
-def _hex(written: str) -> str:
+def as_hex(written: str) -> str:
     """OTLP asks for hex in either case, and protobuf's own JSON encoder writes base64."""
     if _BASE64_ID.fullmatch(written):
         return base64.b64decode(written, altchars=b"-_").hex()
