@@ -30,6 +30,19 @@ def test_what_is_written_is_read_back(notes):
     assert [row.value["note"] for row in read_table(Path("t.csv"), ["note"])] == notes
 
 
+@pytest.mark.parametrize(
+    ("written", "note"),
+    [
+        ('"Clear" did not', '"Clear" did not'),
+        ('"Never closed', '"Never closed'),
+        ('"Two\n""quoted"" lines"', 'Two\n"quoted" lines'),
+    ],
+)
+def test_quotes_in_a_tab_separated_file_swallow_no_row(written, note):
+    rows = read(f'job_id\tnote\na\t{written}\nb\t5"\n')
+    assert [row["note"] for row in rows] == [note, '5"']
+
+
 def test_a_formula_is_written_as_text():
     write_table(Path("t.csv"), ["a"], [["=1+1"], [-1]])
     assert Path("t.csv").read_text("utf-8-sig").split() == ["a", "'=1+1", "-1"]

@@ -29,8 +29,9 @@ def test_saved_forms_give_the_same_data(encoding):
         (LAUGHS, "alias expansion limit"),
         ("a: &a [*a]", "alias expansion limit"),
         ("[" * 5000, "nesting limit"),
+        (f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}", "nesting limit"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_yaml_is_refused_with_the_cause(text, message):
     with pytest.raises(InputError, match=message):

@@ -96,11 +96,16 @@ def parse_json(data: bytes | str, where: object) -> Any:
     """Decode one JSON value that is already in memory."""
     try:
         raw = data.encode() if isinstance(data, str) else data
-        value = msgspec.json.decode(without_lone_surrogates(raw))
+        try:
+            value = msgspec.json.decode(raw)
+        except msgspec.DecodeError:
+            value = msgspec.json.decode(without_lone_surrogates(raw))
     except RecursionError:
         raise limits.NESTING.exceeded(where) from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{where} is not valid JSON ({error})", "Correct or remove it.") from None
+    if len(raw) < _CHUNK_BYTES and raw.count(b"[") + raw.count(b"{") <= limits.NESTING.most:
+        return value
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(int(limits.NESTING.most) + 1):
         if not level:

@@ -29,6 +29,8 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[Record]:
     with open_text(path) as stream:
         lines = _bounded_lines(stream, path)
         header_line, separator, columns = _find_header(lines, required, path)
+        if separator == "\t":
+            lines = _with_bare_quotes_escaped(lines, len(columns))
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         line = header_line + 1
         try:
@@ -66,6 +68,20 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
 def _bounded_lines(stream: Any, path: Path) -> Iterator[str]:
     while line := stream.readline(int(limits.RECORD_SIZE.most) + 1):
         limits.RECORD_SIZE.check(len(line), f"A line of {path}")
+        yield line
+
+
+def _with_bare_quotes_escaped(lines: Iterator[str], width: int) -> Iterator[str]:
+    """Spreadsheets quote the cells of tab-separated files, but scripts often write them as is."""
+    for line, following in itertools.pairwise(itertools.chain(lines, [""])):
+        if '"' in line and line.count("\t") == width - 1:
+            try:
+                next(csv.reader([line], delimiter="\t", skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                goes_on = "end of data" in str(error) and following.count("\t") != width - 1
+                if not goes_on:
+                    cells = line.rstrip("\r\n").replace('"', '""').split("\t")
+                    line = "\t".join(f'"{cell}"' for cell in cells)
         yield line
 
 

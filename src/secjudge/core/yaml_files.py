@@ -1,5 +1,6 @@
 """YAML as plain data: no tags, no alias bombs and no key that silently hides another."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,27 @@ from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.files import read_text
 
+# libyaml is several times quicker, which shows in a suite of hundreds of files.
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass
+class _Node:
+    """A value, measured as its aliases would expand it."""
+
+    anchor: str | None = None
+    size: int = 1
+    depth: int = 0
+    is_mapping: bool = False
+    children: int = 0
+    keys: set[str] = field(default_factory=set)
+
 
 def read_yaml(path: Path) -> Any:
     text = read_text(path, limits.CONFIG_SIZE)
     try:
         _check_events(text, path)
-        return yaml.load(text, _UniqueKeyLoader)  # noqa: S506 - a SafeLoader
+        return yaml.load(text, _Loader)  # noqa: S506 - a safe loader
     except (yaml.YAMLError, ValueError) as error:
         problem = getattr(error, "problem", None) or error
         mark = getattr(error, "problem_mark", None)
@@ -23,42 +39,41 @@ def read_yaml(path: Path) -> Any:
 
 
 def _check_events(text: str, path: Path) -> None:
-    """Measure the document as its aliases would expand it, before anything is built."""
-    total = 0
-    anchored: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, yaml.SafeLoader):
-        if tag := getattr(event, "tag", None):
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise InputError(
-                f"{path}, line {line}: the YAML tag {tag} is not allowed",
-                "Remove the tag; only plain data is read.",
-            )
+    """Check the document before anything is built."""
+    anchored: dict[str | None, _Node] = {}
+    open_nodes = [_Node()]
+    for event in yaml.parse(text, _Loader):
+        _check_tag_and_key(event, open_nodes[-1], path)
+        if isinstance(event, yaml.CollectionStartEvent):
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+            open_nodes.append(_Node(event.anchor, depth=1, is_mapping=is_mapping))
+            limits.NESTING.check(len(open_nodes) - 1, path)
+            continue
         if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_collections):
+            if any(each.anchor == event.anchor for each in open_nodes):
                 raise limits.YAML_NODES.exceeded(path)  # It contains itself.
-            total += anchored.get(event.anchor, 1)
+            node = anchored.get(event.anchor) or _Node()
         elif isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = 1 + len(event.value) // 100  # Long text costs more to repeat.
-            total += anchored[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, total))
-            total += 1
+            node = _Node(event.anchor, 1 + len(event.value) // 100)  # Long text costs more.
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_collections.pop()
-            anchored[anchor] = total - before
-        limits.NESTING.check(len(open_collections), path)
-        limits.YAML_NODES.check(total, path)
+            node = open_nodes.pop()
+        else:
+            continue
+        anchored[node.anchor], parent = node, open_nodes[-1]
+        parent.children, parent.size = parent.children + 1, parent.size + node.size
+        parent.depth = max(parent.depth, node.depth + 1)
+        limits.NESTING.check(node.depth, path)
+        limits.YAML_NODES.check(parent.size, path)
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key '{key.value}' appears twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return node
+def _check_tag_and_key(event: Any, parent: _Node, path: Path) -> None:
+    if tag := getattr(event, "tag", None):
+        raise InputError(
+            f"{path}, line {event.start_mark.line + 1}: the YAML tag {tag} is not allowed",
+            "Remove the tag; only plain data is read.",
+        )
+    if isinstance(event, yaml.ScalarEvent) and parent.is_mapping and parent.children % 2 == 0:
+        if event.value in parent.keys:
+            problem = f"the key '{event.value}' appears twice"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        parent.keys.add(event.value)
