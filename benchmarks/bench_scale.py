@@ -22,7 +22,7 @@ ITEMS = 100_000
 
 
 def real_answers():
-    """CTI-RCM with GPT-4's whole answers, repeated. Nothing in scoring remembers an answer."""
+    """CTI-RCM with GPT-4's whole answers, repeated. They are too long to be remembered."""
     rows = [row for _, row in read_table(CTI / "cti-rcm.tsv", ["gt"])]
     answers = re.split(r"#####\d+#####", (CTI / "raw/gpt4/cti-rcm.txt").read_text("utf-8"))[1:]
     for row, answer in cycle(zip(rows, answers, strict=True)):

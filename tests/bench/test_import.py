@@ -76,6 +76,11 @@ def test_real_malwarebazaar(imported):
     assert not re.search("Hancitor|DropDll|removed", from_api[0]["input"])
 
 
+def test_malwarebazaar_saved_again_by_a_spreadsheet(imported):
+    write("b.csv", 'sha256_hash,signature,tlsh\naa," ""n/a""",T1\nbb," ""Mirai""",T1\n')
+    assert [(i["id"], i["answer"]) for i in imported("malwarebazaar", "b.csv")] == [("bb", "Mirai")]
+
+
 def test_real_bigvul(imported):
     path = shared("re/bigvul/MSR_data_cleaned_sample.csv")
     items = imported("bigvul", path)

@@ -42,6 +42,8 @@ def graded():
     [
         ("cwe", "cwe_079", "CWE-79"),
         ("cwe", "79", "CWE-79"),
+        ("cwe", "Answer: CWE-79\nCWE-79 is a child of CWE-74.", "CWE-79"),
+        ("cwe", "Final\xa0answer: \x1b[32mＣＷＥ\xa079\x1b[0m\nSee CWE-20 too.", "CWE-79"),
         ("cwe", "**CWE‑79**", "CWE-79"),
         ("cwe", "CWE ID: 79", "CWE-79"),
         ("cwe", "CWE-79, CWE-89", "CWE-79 CWE-89"),

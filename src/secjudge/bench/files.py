@@ -79,7 +79,7 @@ def gold_of(row: Mapping[str, Any], where: str) -> Gold:
         task_named(as_text(row["task"]), where),
         given if isinstance(given, str) else "" if given is None else to_json(given, 0),
         list(map(as_text, answer)) if isinstance(answer, list) else text,
-        as_text(row.get("dataset")).strip(),
+        as_text(row.get("dataset")).strip().lower(),
         tuple(map(as_text, choices)) if isinstance(choices, list | tuple) else (str(choices),),
     )
 

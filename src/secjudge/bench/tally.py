@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from statistics import fmean
 
 import numpy as np
@@ -21,9 +22,9 @@ def ratio(above: Floats, below: Floats) -> Floats:
 class Group:
     """The graded items of one task and dataset. `draws` says how often each one counts."""
 
-    def __init__(self, task: str, dataset: str, items: list[Item], places: list[int]) -> None:
+    def __init__(self, task: str, dataset: str, items: list[Item], places: slice) -> None:
         self.task, self.dataset, self.items = task, dataset, items
-        self.places = np.array(places)
+        self.places = places
         self._scores = np.array([item.score for item in items], dtype=float)
         numbers: dict[str, int] = defaultdict(lambda: len(numbers))
         rows, cells = [], []
@@ -57,15 +58,16 @@ class Group:
 class Tally:
     def __init__(self, items: Sequence[Item], weights: Mapping[str, float]) -> None:
         self._weights, self._size = weights, len(items)
-        places: dict[tuple[str, str, bool], list[int]] = defaultdict(list)
-        for place, item in enumerate(items):
-            places[item.task, item.dataset, item.score is not None].append(place)
-        self._strata = [np.array(places[key]) for key in sorted(places)]
-        self.groups = [
-            Group(task, dataset, [items[place] for place in each], each)
-            for (task, dataset, graded), each in sorted(places.items())
-            if graded
-        ]
+        # In this order each dataset is one slice, which a resample can fill without copying.
+        order = sorted(range(len(items)), key=lambda place: _stratum(items[place]))
+        self._order, items = np.array(order, dtype=np.intp), [items[place] for place in order]
+        self._strata: list[slice] = []
+        self.groups: list[Group] = []
+        for (task, dataset, graded), members in groupby(items, _stratum):
+            start, own = self._strata[-1].stop if self._strata else 0, list(members)
+            self._strata.append(slice(start, start + len(own)))
+            if graded:
+                self.groups.append(Group(task, dataset, own, self._strata[-1]))
         claiming = [place for place, item in enumerate(items) if item.claims]
         self._claiming = np.array(claiming, dtype=np.intp)
         self._claims = np.array([items[place].claims for place in claiming])
@@ -73,7 +75,9 @@ class Tally:
 
     def scores(self, draws: Floats | None = None) -> dict[str, float]:
         """The measured axes and `composite`, with item i counted `draws[i]` times."""
-        draws = np.ones(self._size) if draws is None else draws
+        return self._scores(np.ones(self._size) if draws is None else draws[self._order])
+
+    def _scores(self, draws: Floats) -> dict[str, float]:
         by_dataset = defaultdict(list)
         for group in self.groups:
             if (own := draws[group.places]).any():
@@ -89,16 +93,16 @@ class Tally:
     def intervals(self, bootstrap: Bootstrap) -> dict[str, Interval]:
         """Percentile intervals from resampling each dataset, moved to centre on the score.
 
-        A resample loses rare labels, which shifts macro F1. Left where they fall, the percentiles
-        can exclude the very score that they describe.
+        A resample loses rare labels, which shifts macro F1 as a whole. Left where they fall, the
+        percentiles would describe that shifted figure.
         """
         random, resampled = np.random.default_rng(bootstrap.seed), defaultdict(list)
         draws = np.zeros(self._size)
         for _ in range(bootstrap.resamples):
             for stratum in self._strata:
-                size = len(stratum)
+                size = stratum.stop - stratum.start
                 draws[stratum] = np.bincount(random.integers(size, size=size), minlength=size)
-            for name, score in self.scores(draws).items():
+            for name, score in self._scores(draws).items():
                 resampled[name].append(score)
         tail, intervals = (1 - bootstrap.level) / 2, {}
         for name, score in self.scores().items():
@@ -106,3 +110,7 @@ class Tally:
                 low, middle, high = np.quantile(values, (tail, 0.5, 1 - tail)).tolist()
                 intervals[name] = max(score - (middle - low), 0), min(score + (high - middle), 1)
         return intervals
+
+
+def _stratum(item: Item) -> tuple[str, str, bool]:
+    return item.task, item.dataset, item.score is not None

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from statistics import fmean
+from unicodedata import normalize
 
 import numpy as np
 
 from secjudge.bench.files import Gold
-from secjudge.bench.labels.answer import final_answer
+from secjudge.bench.labels.answer import Answer, final_answer
 from secjudge.bench.labels.ids import Attack, Cwe
 from secjudge.bench.labels.names import Capability, Malware
 from secjudge.bench.labels.normaliser import Labels, Normaliser
@@ -31,6 +32,7 @@ class Classifier:
         self._labels: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._phrases: dict[tuple[str, str], Phrases] = {}
         self._gold = lru_cache(2**14)(self._gold_labels)
+        self._read_again = lru_cache(2**14)(self._read)  # Short answers repeat all the time.
 
     def gold(self, gold: Gold, where: str) -> Labels:
         if not (labels := self._gold(gold.task, gold.answer_text)):
@@ -43,21 +45,24 @@ class Classifier:
 
     def grade(self, item: Item, text: str) -> None:
         normaliser = self.normalisers[item.task]
-        item.status, labels = self._read(normaliser, (item.task, item.dataset), text)
+        labels: Labels = ()
+        if text.strip():
+            answer = final_answer(text, normaliser.heading)
+            read = self._read_again if len(answer.text) < 100 else self._read
+            item.status, labels = read(item.task, item.dataset, answer)
+        else:
+            item.status = "missing"
         item.gold, item.predicted = normaliser.compared(item.gold, labels)
         item.score = float(item.gold == item.predicted)
 
     def _gold_labels(self, task: str, written: str) -> Labels:
-        return tuple(sorted(set(self.normalisers[task].gold(written))))
+        return tuple(sorted(set(self.normalisers[task].gold(normalize("NFKC", written)))))
 
-    def _read(
-        self, normaliser: Normaliser, group: tuple[str, str], text: str
-    ) -> tuple[Status, Labels]:
-        if not text.strip():
-            return "missing", ()
+    def _read(self, task: str, dataset: str, answer: Answer) -> tuple[Status, Labels]:
+        normaliser, group = self.normalisers[task], (task, dataset)
+        known = self._labels[group]
         if group not in self._phrases:
-            self._phrases[group] = normaliser.phrases(sorted(self._labels[group]))
-        answer, known = final_answer(text, normaliser.heading), self._labels[group]
+            self._phrases[group] = normaliser.phrases(sorted(known))
         if answer.is_blank and known.isdisjoint(normaliser.gold(answer.text)):
             return "unreadable", ()
         if not (labels := set(normaliser.read(answer, self._phrases[group]))):

@@ -1,6 +1,7 @@
 """Where the final answer is in a model's raw text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from secjudge.judge.completion import without_reasoning
 
 BULLET = re.compile(r"\s*(?:[-*•+]|\d{1,2}[.)])\s+")
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MARKER = re.compile(
     r"final answer[*_ ]{0,4}(?:is\b[*_ ]{0,4}:?|[:=–—-]|\n)|<answer>|\\boxed\{"
     r"|^[#>*_ ]{0,8}answer[*_ ]{0,4}(?:[:=]|\n)|\b(?:the|my) answer is\b:?",
@@ -30,9 +32,7 @@ _NO_ANSWER = re.compile(
     r"\W*(?:error|unknown|n/?a|null|unsure|not sure|undetermined|I (?:do not|don['’]t) know)?\W*",
     re.IGNORECASE,
 )
-_ENTRY = re.compile(
-    rf"{BULLET.pattern}|\W{{0,4}}(?:CWE-\d|T\d{{4}})|\s*[^\s:]+(?: [^\s:]+){{0,2}}\s*$"
-)
+_ENTRY = re.compile(r"\W{0,4}(?:CWE-\d|T\d{4})|\s*[^\s:]+(?: [^\s:]+){0,2}\s*$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\s\d\.)(?<!^\d\.)\s+(?=[A-Z*])")
 _TURN = re.compile(r"[,;] (?:but|however|so|therefore|thus)\b")
 
@@ -68,17 +68,22 @@ class Answer(NamedTuple):
 
 def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
     """`heading` is a task's own marker, such as "Family:". It counts when there is no other."""
-    text = without_reasoning(raw) if "think>" in raw else raw.strip()
+    text = unicodedata.normalize("NFKC", _COLOUR.sub("", raw))
+    text = without_reasoning(text) if "think>" in text else text.strip()
     if text.startswith(("{", "[", "```")) and (value := _json_answer(text)) is not None:
         return Answer(value, True)
     lowered = text.lower()
-    markers = list(_MARKER.finditer(text)) if "answer" in lowered or "boxed" in lowered else []
+    hints = [place for word in ("answer", "boxed") if (place := lowered.find(word)) >= 0]
+    # The pattern is slow, so it starts just before the first place where it can match.
+    start = max(min(hints, default=0) - 10, 0) if len(lowered) == len(text) else 0
+    markers = list(_MARKER.finditer(text, start)) if hints else []
     if not markers and heading:
         markers = list(heading.finditer(text))
     if not markers:
         return Answer(text, False)
     rest = text[markers[-1].end() :].partition("</answer>")[0]
-    return Answer(re.sub(r"\A[*_]*\s*(?:```\w*\n)?", "", rest).strip(), True)
+    rest = rest.lstrip("*_").strip()
+    return Answer(re.sub(r"\A```\w*\n", "", rest) if rest.startswith("`") else rest, True)
 
 
 def as_text(value: Any) -> str:
@@ -105,7 +110,7 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
     """Each line by itself, except that the entries of a list stay together."""
     entries: list[str] = []
     for line in lines:
-        if _ENTRY.match(line):
+        if BULLET.match(line) or (_ENTRY.match(line) and not _is_sentence(line.strip())):
             entries.append(line)
             continue
         if entries:
@@ -115,6 +120,10 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
             yield [line]
     if entries:
         yield entries
+
+
+def _is_sentence(line: str) -> bool:
+    return " " in line and line.endswith((".", "!", "?"))
 
 
 def _clauses(block: list[str], backwards: bool) -> Iterator[str]:

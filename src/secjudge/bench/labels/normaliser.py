@@ -11,12 +11,14 @@ from secjudge.core.errors import InputError
 
 Labels = tuple[str, ...]
 
-_PIECES = re.compile(r"(?:\([^()\n]{0,200}\)|[^,;|\n])+")
+_PIECES = re.compile(r"[^,;|\n]+")
+_PIECES_WITH_BRACKETS = re.compile(r"(?:\([^()\n]{0,200}\)|[^,;|\n])+")
 
 
 def pieces_of(text: str) -> list[str]:
     """Split at commas, semicolons, bars and line ends, except inside brackets."""
-    return [piece for piece in map(str.strip, _PIECES.findall(text)) if piece]
+    pattern = _PIECES_WITH_BRACKETS if "(" in text else _PIECES
+    return [piece for piece in map(str.strip, pattern.findall(text)) if piece]
 
 
 class Normaliser(ABC):
