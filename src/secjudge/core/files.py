@@ -44,7 +44,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     try:
         limits.FILE_SIZE.check(path.stat().st_size, path)
         # The inner buffer waits for a pipe, so that the outer one's sample is always full.
-        file: io.BufferedReader = io.BufferedReader(path.open("rb"), _SAMPLE_BYTES)  # type: ignore[arg-type]
+        file: io.BufferedReader = io.BufferedReader(path.open("rb"), _SAMPLE_BYTES)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist", "Check the path.") from None
     except IsADirectoryError:

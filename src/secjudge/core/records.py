@@ -81,7 +81,7 @@ def records_in(data: bytes, name: str, on_bad_line: OnBadLine | None = None) -> 
     if isinstance(value, dict | list):
         values = value if isinstance(value, list) else [value]
         return (Record(f"{name}, record {number}", each) for number, each in enumerate(values, 1))
-    stream: io.BufferedReader = io.BufferedReader(io.BytesIO(data), _CHUNK_BYTES)  # type: ignore[arg-type]
+    stream: io.BufferedReader = io.BufferedReader(io.BytesIO(data), _CHUNK_BYTES)
     return parse_records(stream, name, on_bad_line)
 
 
@@ -123,7 +123,7 @@ def has_few_values(data: AnyStr) -> bool:
     """Whether some JSON is surely within the limit on values, and so is safe to decode at once."""
     most = limits.RECORD_VALUES.most
     marks = (mark.encode() if isinstance(data, bytes) else mark for mark in ",[{")
-    return len(data) <= 2 * most or sum(data.count(mark) for mark in marks) <= most  # type: ignore[arg-type]
+    return len(data) <= 2 * most or sum(data.count(mark) for mark in marks) <= most
 
 
 def without_lone_surrogates(data: AnyStr) -> AnyStr:

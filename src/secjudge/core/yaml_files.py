@@ -33,6 +33,8 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(text, _Loader)  # noqa: S506 - a safe loader
     except (yaml.YAMLError, ValueError) as error:
         problem = getattr(error, "problem", None) or error
+        if "maximum nesting" in str(problem):  # libyaml's scanner looks ahead, and has a limit too.
+            raise limits.NESTING.exceeded(path) from None
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
         raise InputError(f"{where} is not valid YAML: {problem}", "Correct that line.") from None
@@ -67,13 +69,14 @@ def _check_events(text: str, path: Path) -> None:
 
 
 def _check_tag_and_key(event: Any, parent: _Node, path: Path) -> None:
+    mark = event.start_mark
     if tag := getattr(event, "tag", None):
         raise InputError(
-            f"{path}, line {event.start_mark.line + 1}: the YAML tag {tag} is not allowed",
+            f"{path}, line {mark.line + 1}: the YAML tag {tag} is not allowed",
             "Remove the tag; only plain data is read.",
         )
     if isinstance(event, yaml.ScalarEvent) and parent.is_mapping and parent.children % 2 == 0:
         if event.value in parent.keys:
             problem = f"the key '{event.value}' appears twice"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
         parent.keys.add(event.value)
