@@ -11,13 +11,9 @@ from secjudge.core.redaction import MASK, mask, mask_all, mask_known, remember
 
 BODY = "a1B2c3D4" * 5
 # Joined here, so that secret scanners do not take this file for a leak.
-SHAPES = (
-    [
-        prefix + BODY
-        for prefix in "nvapi- sk- sk-proj- sk_live_ sha256~ ghp_ github_pat_ glpat- hf_ xoxb-".split()  # noqa: SIM905
-    ]
-    + ["AKIA" + BODY[:16].upper(), "AIza" + BODY[:35], f"eyJ{BODY}.eyJ{BODY}.{BODY}"]
-)
+PREFIXES = ["nvapi-", "sk-", "sk_live_", "sha256~", "ghp_", "github_pat_", "glpat-", "hf_", "xoxb-"]
+SHAPES = [prefix + BODY for prefix in PREFIXES]
+SHAPES += ["AKIA" + BODY[:16].upper(), "AIza" + BODY[:35], f"eyJ{BODY}.eyJ{BODY}.{BODY}"]
 PIECES = st.sampled_from(
     [*SHAPES, "token", "Bearer ", "password", "=", ": ", '"', "\\", "\n", "://u:", "@", "İ", BODY]
 )

@@ -1,5 +1,6 @@
 """Retries, rate limits, pending calls, and telling a dead endpoint from a bad prompt."""
 
+import threading
 import time
 
 import pytest
@@ -102,6 +103,20 @@ def test_one_prompt_that_hangs_fails_alone(judge, rate, monkeypatch):
     monkeypatch.setenv("JUDGE_TIMEOUT", "1")
     judge.script = lambda request: "poison" in prompt_of(request) and time.sleep(3)
     assert [type(each) for each in rate("poison", "a", "b")] == [CallError, list, list]
+
+
+def test_a_server_whose_queue_outlasts_the_timeout_is_sent_fewer_calls(judge, rate, monkeypatch):
+    monkeypatch.setenv("JUDGE_TIMEOUT", "0.6")
+    room = threading.Semaphore(3)
+
+    def three_in_time(request):
+        in_time = room.acquire(blocking=False)
+        time.sleep(0.1 if in_time else 1)
+        if in_time:
+            room.release()
+
+    judge.script = three_in_time
+    assert rated(rate(*MANY[:16])) == 16
 
 
 def test_an_oversized_reply_fails_its_call_alone(judge, rate):

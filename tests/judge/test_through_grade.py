@@ -24,7 +24,9 @@ def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     """The model is too small to grade well. This shows only that the protocol works."""
     monkeypatch.setenv("JUDGE_BASE_URL", llama_url)
     monkeypatch.setenv("JUDGE_MODEL", "judge")
-    outcome = cli(*GRADE, "--job-id", "demo-3", "--concurrency", 1)
+    monkeypatch.setenv("JUDGE_TIMEOUT", "600")
+    # One stage, as the model fills every string to its limit at some 20 tokens a second.
+    outcome = cli(*GRADE, "--job-id", "demo-3", "--stages", "summary")
     assert outcome.code == 0, outcome.err
     (job,) = outcome.json()
     assert (job["judge"]["kind"], job["judge"]["model"], job["ungraded"]) == ("llm", "judge", [])

@@ -119,23 +119,22 @@ class ChatClient:
                 except (ThrottledError, ContextOverflowError, EndpointDownError):
                     raise
                 except ServiceError as error:
-                    attempt, silent = next(attempts), self._answered_at < started
-                    if attempt >= self._attempts_for(error, silent):
-                        await self._give_up(request, error, silent)
+                    if (attempt := next(attempts)) >= self._attempts_for(error):
+                        await self._give_up(request, error, silent=self._answered_at < started)
                     log.debug("Retrying: %s", error.cause)
                     hint = error.wait if isinstance(error, PassingError) else None
                     await asyncio.sleep(min(hint or backoff(attempt), _LONGEST_WAIT))
 
-    def _attempts_for(self, error: ServiceError, silent: bool) -> int:
-        """`silent` means that no call at all was answered since this one began."""
-        if isinstance(error, TimedOutError):
-            return 1 if silent else 2
-        if isinstance(error, UnreachableError) and not self.usage.calls:
-            return 2
-        return _ATTEMPTS if isinstance(error, PassingError | TransportError) else 1
+    def _attempts_for(self, error: ServiceError) -> int:
+        if isinstance(error, TimedOutError) or not isinstance(error, PassingError | TransportError):
+            return 1
+        return 2 if isinstance(error, UnreachableError) and not self.usage.calls else _ATTEMPTS
 
     async def _give_up(self, request: Request, error: ServiceError, silent: bool) -> NoReturn:
-        """Fail this call, and all others too if the fault is the endpoint's, not the prompt's."""
+        """Fail this call, and all others too if the fault is the endpoint's, not the prompt's.
+
+        `silent` means that no call at all was answered since this one began.
+        """
         never_answers = isinstance(error, TimedOutError) and not self.usage.calls
         if never_answers or (silent and isinstance(error, UnreachableError)):
             self._stop(error)
@@ -159,10 +158,12 @@ class ChatClient:
             body = dialect.body(request)
             try:
                 reply = await self._post(body)
-            except TimedOutError:
-                if self._answered_at > sent_at:  # It is working, so our calls are queueing there.
-                    self._limiter.narrow(sent_at, pause=0)
-                raise
+            except TimedOutError as error:
+                if self._answered_at < sent_at:
+                    raise
+                # It answered others meanwhile, so our calls are queueing there.
+                self._limiter.narrow(sent_at, pause=0)
+                raise ThrottledError(error.cause, error.fix) from None
             if reply.status == 200 and (completion := read_completion(reply.body)):
                 self._count(completion)
                 return completion

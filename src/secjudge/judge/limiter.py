@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-_WARY_PAUSES = 6
+_WARY_FACTOR = 6
 
 
 class Limiter:
@@ -55,10 +55,10 @@ class Limiter:
         self._next_start = max(self._next_start, now + pause)
         if sent_at < self._narrowed_at:
             return False
-        in_use = min(int(self._width), self._running)
-        # Each try at a width that the server refuses costs everyone a pause, so tries are spaced
-        # out. Refusals with no success between them say nothing about width.
+        in_use, time_lost = min(int(self._width), self._running), now - sent_at + pause
+        # Each try at a width that the server refuses loses time, so tries are spaced out.
+        # Refusals with no success between them say nothing about width.
         if self._succeeded_since:
-            self._too_wide, self._wary_until = in_use, now + _WARY_PAUSES * pause
+            self._too_wide, self._wary_until = in_use, now + _WARY_FACTOR * time_lost
         self._width, self._narrowed_at, self._succeeded_since = max(1, in_use / 2), now, False
         return True

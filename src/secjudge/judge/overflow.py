@@ -21,9 +21,9 @@ class CutDetector:
         self._cut_at: set[int] = set()
 
     def check(self, prompt: str, count: int | None) -> None:
-        if not count or count < _SMALLEST_CONTEXT:  # A server that does not really count.
+        self._counts.add(count or 0)
+        if not count or count < _SMALLEST_CONTEXT:  # A short prompt, or a server that cannot count.
             return
-        self._counts.add(count)
         # Most contexts are a power of two. Any other size shows when a count that varies sticks.
         full = any(abs(count - 2**power) <= 4 for power in range(10, 18))
         stuck = count in self._cut_at and len(self._counts) > 1
