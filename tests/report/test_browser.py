@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.server import completion, ratings
 
+MARKUP = "</noscript><img src=x> &lt;b&gt;"
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
@@ -41,7 +42,7 @@ def report(grade, job, judge):
     quote = 'if (size < 0) { parse_header(buffer, "raw");'
     judge.script = lambda request: completion(ratings(request, quote=quote))
     stock = "I do not have a definitive answer for this checklist item."
-    jobs = [job(0), job(1, "uncertain", stock), job(2, questions=[], summary="<img src=x>")]
+    jobs = [job(0), job(1, "uncertain", stock), job(2, questions=[], summary=MARKUP)]
     assert grade(jobs, "--report", "report.html").code == 0
 
 
@@ -95,7 +96,7 @@ def test_the_keyboard_alone_opens_and_closes_a_job(report, browse):
 @pytest.mark.parametrize("scripts", [True, False])
 def test_a_link_opens_a_job_even_where_scripts_are_blocked(report, browse, scripts):
     with browse(fragment="#job-2", java_script_enabled=scripts) as page:
-        expect(page.locator(".said:visible").first).to_have_text("<img src=x>")
+        expect(page.locator(".said:visible").first).to_have_text(MARKUP)
         page.locator("#job-2 .close").click()
         expect(page.locator("#job-2")).to_be_hidden()
 

@@ -137,3 +137,12 @@ def test_bench_runs_compare_on_macro_f1_not_on_accuracy(cli, bench):
     )
     assert (outcome.code, cwe["result"]) == (1, "worse")
     assert cli("compare", "old.json", "old.json").code == 0
+
+
+def test_a_bench_run_whose_judge_failed_on_every_item_exits_3(cli, bench):
+    scored = bench([("behavior", "It encrypts files.", "It encrypts.")] * 6, "old.json")
+    for item in scored["items"]:
+        item |= {"status": "ungraded", "score": None, "reason": "The judge timed out."}
+    Path("new.json").write_text(json.dumps(scored))
+    outcome = cli("compare", "old.json", "new.json", "--report", "change.html")
+    assert (outcome.code, "The judge timed out." in Path("change.html").read_text()) == (3, True)

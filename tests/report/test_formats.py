@@ -13,7 +13,8 @@ from secjudge.report.views.cve import CveView
 
 SUFFIXES = ("html", "md", "xml", "csv", "json")
 AWKWARD = (
-    '=1+1 </script></pre><img src=x onerror="alert(1)"> [link](https://x.example) **b** `c` | '
+    '=1+1 </script></noscript></pre><img src=x onerror="alert(1)"> '
+    "[link](https://x.example) **b** `c` | "
     "@team {{ 7*7 }} ]]> &amp; \x1b[31m\x00\u202e\n\n# heading"
 )
 

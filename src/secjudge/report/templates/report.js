@@ -48,6 +48,10 @@ function show(id) {
   const target = document.getElementById(id);
   const dialog = target?.closest("dialog");
   if (!dialog) return;
+  // A browser that runs scripts skims <noscript> as text, so a large report opens quickly.
+  // What it holds is the report's own markup, with users' text already escaped.
+  const packed = dialog.querySelector("noscript");
+  if (packed) packed.outerHTML = packed.textContent;
   if (!dialog.open) dialog.showModal();
   if (target !== dialog) {
     target.open = true;

@@ -161,7 +161,7 @@ class CveView(View):
             (overview.splits, "score", "split the panel across the threshold"),
             (overview.truncated, "score", "came from a judge that saw only part of the text"),
             (overview.dropped_quotes, "quote", "by the judge matched no evidence and got dropped"),
-            (overview.synthetic, "synthetic job", "in this run: nothing in them is real"),
+            (overview.synthetic, "job", "came from synthetic data, not from a real pipeline"),
         )
         notes += [f"{count_of(count, noun)} {what}." for count, noun, what in remarks if count]
         return Heading(f"Hold {held:,} of {count_of(len(overview.rows), 'verdict')}", tone, notes)
