@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from secjudge.core.output import count_of, shorten
 from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
@@ -23,6 +23,7 @@ from secjudge.report.views import (
     unfinished_cases,
     ungraded_text,
 )
+from secjudge.report.views.scores import Cell, Spread, cells, spreads
 from secjudge.runs.model import Run, mean_scores
 
 # In the order of the pipeline's stages, with names that fit above a heat map.
@@ -37,30 +38,6 @@ METRIC_TITLES = {
     "JUSTIFICATION_QUALITY": "Label reason",
     "INTEL_SCORE_FIDELITY": "Intel score",
 }
-_BINS = 10
-
-
-class Cell(NamedTuple):
-    """One job on one metric."""
-
-    score: float | None
-    """The mean over its questions; None if it was not graded or any of them met an error."""
-    threshold: float = 0
-    failed: int = 0
-    """How many of its scores are under the threshold."""
-    error: bool = False
-
-
-class Spread(NamedTuple):
-    """One metric over the run. Each question's score counts."""
-
-    metric: str
-    mean: float | None
-    """Of the jobs' means."""
-    threshold: float | None
-    bins: list[int]
-    failed: int
-    ungraded: int
 
 
 class CveView(View):
@@ -113,36 +90,10 @@ class CveView(View):
         return result, Evidence(result)
 
     def cells(self, row: Row) -> dict[str, Cell]:
-        subject = self.run.subjects[row.index]
-        means, broken = subject.means(), {each.metric for each in subject.errors}
-        cells = {}
-        for metric in self.metrics:
-            scores = [each for each in subject.scores if each.metric == metric]
-            if metric in broken or not scores:
-                cells[metric] = Cell(None, error=metric in broken)
-            else:
-                threshold = scores[0].threshold or 0
-                failed = sum(each.value < threshold for each in scores)
-                cells[metric] = Cell(round(means[metric], 6), threshold, failed)
-        return cells
+        return cells(self.run.subjects[row.index], self.metrics)
 
     def spreads(self) -> Iterator[Spread]:
-        subjects = self.run.subjects
-        means = mean_scores(subjects)
-        gaps = Counter(each.metric for subject in subjects for each in subject.ungraded)
-        for metric in self.metrics:
-            scores = [
-                each for subject in subjects for each in subject.scores if each.metric == metric
-            ]
-            bins = Counter(min(int(each.value * _BINS), _BINS - 1) for each in scores)
-            yield Spread(
-                metric,
-                means.get(metric),
-                scores[0].threshold if scores else None,
-                [bins[number] for number in range(_BINS)],
-                sum(each.value < (each.threshold or 0) for each in scores),
-                gaps[metric],
-            )
+        return spreads(self.run.subjects, self.metrics)
 
     @cached_property
     def decisions(self) -> dict[str, int]:

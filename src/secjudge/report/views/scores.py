@@ -1,0 +1,62 @@
+"""Scores arranged for a heat map and for histograms."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from secjudge.runs.model import Subject, mean_scores
+
+_BINS = 10
+
+
+class Cell(NamedTuple):
+    """One job on one metric."""
+
+    score: float | None
+    """The mean over its questions; None if it was not graded or any of them met an error."""
+    threshold: float = 0
+    failed: int = 0
+    """How many of its scores are under the threshold."""
+    error: bool = False
+
+
+class Spread(NamedTuple):
+    """One metric over the run. Each question's score counts."""
+
+    metric: str
+    mean: float | None
+    """Of the jobs' means."""
+    threshold: float | None
+    bins: list[int]
+    failed: int
+    ungraded: int
+
+
+def cells(subject: Subject, metrics: Iterable[str]) -> dict[str, Cell]:
+    means, broken = subject.means(), {each.metric for each in subject.errors}
+    found = {}
+    for metric in metrics:
+        scores = [each for each in subject.scores if each.metric == metric]
+        if metric in broken or not scores:
+            found[metric] = Cell(None, error=metric in broken)
+        else:
+            threshold = scores[0].threshold or 0
+            failed = sum(each.value < threshold for each in scores)
+            found[metric] = Cell(round(means[metric], 6), threshold, failed)
+    return found
+
+
+def spreads(subjects: Sequence[Subject], metrics: Iterable[str]) -> Iterator[Spread]:
+    means = mean_scores(subjects)
+    gaps = Counter(each.metric for subject in subjects for each in subject.ungraded)
+    for metric in metrics:
+        scores = [each for subject in subjects for each in subject.scores if each.metric == metric]
+        bins = Counter(min(int(each.value * _BINS), _BINS - 1) for each in scores)
+        yield Spread(
+            metric,
+            means.get(metric),
+            scores[0].threshold if scores else None,
+            [bins[number] for number in range(_BINS)],
+            sum(each.value < (each.threshold or 0) for each in scores),
+            gaps[metric],
+        )
