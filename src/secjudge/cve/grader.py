@@ -56,7 +56,7 @@ class Grader:
             timestamp=datetime.now(UTC).replace(tzinfo=None).isoformat(),
             stages=self.stages,
             verdict=VerdictLabel(analysis.verdict.label, analysis.verdict.status),
-            decision=_with_judges_doubt(examined.decision, metrics),
+            decision=_with_judges_doubt(examined.decision, metrics if self.panel else []),
             passed=False if failed else all(each.passed for each in metrics) if metrics else None,
             overall_score=overall_score(scores, self.rubric),
             stage_scores=scores,

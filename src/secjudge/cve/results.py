@@ -179,7 +179,7 @@ def _from_results(path: Path, records: Iterator[dict[str, Any]]) -> Run:
         if isinstance(record, dict) and record.get("schema_version") != RESULTS_VERSION:
             raise InputError(
                 f"{path} does not have results version {RESULTS_VERSION}",
-                "If a newer secjudge wrote it, upgrade; if another grader did, grade its jobs again.",
+                "Upgrade secjudge or, if another grader wrote it, grade its jobs again.",
             )
         result = convert(record, JobResult, f"{path}, record {number}")
         subjects.append(to_subject(result))

@@ -9,6 +9,7 @@ from secjudge.cve.checks import (
     answers,
     checklist,
     citations,
+    contradictions,
     injection,
     inputs,
     intel,
@@ -22,6 +23,7 @@ from secjudge.cve.results import Finding
 
 CHECKS: tuple[Callable[[Dossier], Iterable[Finding]], ...] = (
     checklist.check,
+    contradictions.check,
     reachability.check,
     answers.check,
     inputs.check,

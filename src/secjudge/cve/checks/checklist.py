@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from secjudge.cve.evidence.claims import plain_text
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import code_names, files_in_text, mentions, topics
+from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import ids_in
 from secjudge.cve.results import Finding, Severity
@@ -13,8 +14,9 @@ from secjudge.cve.results import Finding, Severity
 _YES_OR_NO = re.compile(
     r"(?:^|[:,.] )(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should|may)\b.*\?"
 )
-_NEEDS_PEOPLE = re.compile(
-    r"\b(?:plans?|roadmap|interview|contact|ask the|staff|team|training|penetration test|in production logs|budget)\b"
+_NEEDS_PEOPLE = phrases(
+    "plans?, roadmap, interview, contact, ask the, staff, team, training, budget",
+    "penetration test, in production logs",
 )
 _ABOUT_EXPOSURE = re.compile(
     r"input|untrusted|attack|craft|malicious|expos|network|user|remote|config|enabl|mitigat|validat|sanit|exploit"
@@ -62,7 +64,12 @@ def _other_cve(dossier: Dossier, text: str, known: set[str]) -> str | None:
     if cited and own.isdisjoint(cited):
         return f"The checklist is about {cited[0]}, not {analysis.cve_id}."
     names = [short_name(name) for name in code_names(text)] + files_in_text(text)
-    if any(mentions(dossier.flaw.text, name) for name in names):
+    telling = (
+        each
+        for each in names
+        if not each.isalpha() or not each.islower() or each in dossier.flaw.functions
+    )
+    if any(mentions(dossier.flaw.text, name) for name in telling):
         return None
     # An agent may infer a function that the advisory does not name, so the topic decides.
     asked = topics(text)
@@ -71,7 +78,7 @@ def _other_cve(dossier: Dossier, text: str, known: set[str]) -> str | None:
     if shared < (0.3 if in_package else 0.65) or (
         names and dossier.flaw.functions and not in_package
     ):
-        return f"The checklist names none of the code of {analysis.cve_id}, and shares little with its advisory."
+        return f"The checklist names no code of {analysis.cve_id}, and is on another topic."
     return None
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from secjudge.cve.evidence.claims import About, Clause, clauses
+from secjudge.cve.evidence.claims import Clause, clauses
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import code_names, files_in_text, versions_in
+from secjudge.cve.evidence.phrases import About
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import MEANINGS, ids_in
 from secjudge.cve.results import Finding, Stage

@@ -53,7 +53,7 @@ def _faults(question: Question) -> list[tuple[ToolCall, _Fault | None]]:
             call,
             _Fault(
                 _CRITERIA,
-                f"A call to {call.tool} never ran: it lacked an argument, or the tool was not on offer.",
+                f"A call to {call.tool} never ran: it lacked an argument or was not allowed.",
             ),
         )
         for call in question.unrun_calls

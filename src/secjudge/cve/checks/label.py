@@ -1,12 +1,13 @@
 """Does the label agree with its status, its reason and the summary?
 
-Whether the tool results back it is the business of `cve.decision`.
+Whether the tool results back it is the business of `cve.backing`.
 """
 
 from collections.abc import Iterator
 
-from secjudge.cve.evidence.claims import About, stances, verdict_of
+from secjudge.cve.evidence.claims import stances, verdict_of
 from secjudge.cve.evidence.dossier import Dossier
+from secjudge.cve.evidence.phrases import About
 from secjudge.cve.labels import AFFECTED, MEANINGS, UNKNOWN, status_of
 from secjudge.cve.results import Finding
 

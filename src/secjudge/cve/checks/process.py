@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from secjudge.cve.checks.reachability import package_is_absent
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import mentions
@@ -51,7 +50,7 @@ def _call_by_call(inquiry: Inquiry, language: str) -> Iterator[Finding]:
             message = "A call chain was traced before the function was located."
             yield inquiry.finding("trace_before_locate", "medium", message, call)
         elif reading.outcome is Outcome.NEVER_LOCATED and rejected.get(reading.package):
-            message = f"A call chain was traced in {reading.package}, which the locator had just rejected."
+            message = f"A chain was traced in {reading.package}, which the locator had rejected."
             yield inquiry.finding("tool_error_ignored", "medium", message, call)
 
 
@@ -60,9 +59,7 @@ def _chain_not_traced(dossier: Dossier, inquiry: Inquiry) -> Iterator[Finding]:
     asked = [name for name in flaw.functions if mentions(inquiry.core, name)]
     # Questions classed as not about reachability are not offered the analyzer.
     expected = asked and inquiry.asks_about_use and inquiry.question.about_reachability is not False
-    settled = package_is_absent(dossier, inquiry) or any(
-        results.application_use(name, flaw) for name in asked
-    )
+    settled = results.package_absent or any(map(results.application_use, asked))
     if expected and not (settled or results.are_opaque or results.having(*TRACED)):
         message = f"The question asks whether {asked[0]} is called, and no call chain was traced."
         finding = inquiry.finding(

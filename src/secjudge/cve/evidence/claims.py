@@ -5,90 +5,36 @@ A softened statement ("appears to be reachable") is still a claim. An open one (
 """
 
 import re
-from collections.abc import Iterable
-from enum import Enum
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from secjudge.cve.evidence import phrases
+from secjudge.cve.evidence.phrases import CLAUSE_OPENER, CONCESSION, VERB, About
 
-class About(Enum):
-    REACHABLE = "reachable"
-    USED = "called"
-    PRESENT = "present"
-    EXPLOITABLE = "exploitable"
-
-
-# A text with more clauses than this is no answer, and reading them all would be slow.
-_MOST_CLAUSES = 400
-_LONGEST_CLAUSE = 1500
+# A text past these is no answer, and reading all of it would be slow.
+_MOST_CLAUSES, _LONGEST_SENTENCE = 400, 3000
 
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])[*_`\"')]*\s+|\n\s*(?:\n|(?=[-*+#>|]|\d+\. ))"
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])[*_`\"')]{0,6}\s+"
+    r"|\n[ \t]{0,20}(?:\n|(?=[-*+#>|]|\d{1,3}\. ))"
 )
-_CONCESSION = (
-    r"although|though|despite|while|whereas|even (?:if|though)|regardless|notwithstanding|in spite"
-)
-_SUBJECT = r"the|it|its|this|that|there|they|no|none|nothing|is|are|was|were|does|do|did|has|have|can|cannot|never|not"
 _CLAUSE_END = re.compile(
-    rf";\s|\s[—–-]\s|—|,?\s(?=(?:but|yet|however|because|since|therefore|thus|hence|{_CONCESSION})\b)"
-    rf"|,\s(?=(?:so|which|as|making|meaning|indicating|suggesting|eliminating|leaving)\b)"
-    rf"|,?\s(?=(?:and|so|as)\s(?:{_SUBJECT})\b)",
+    r";\s|\s[—–-]\s|—"
+    rf"|,?\s(?=(?:but|yet|however|because|since|therefore|thus|hence|{CONCESSION})\b)"
+    r"|(?<!\bnot)(?<!\bis),\s(?=(?:so|which|as|making|meaning|indicating|suggesting|eliminating|leaving)\b)"
+    rf"|(?<!far)(?<!such)(?<!well)(?<!long),?\s(?=(?:and|so|as)\s{CLAUSE_OPENER}\b)",
     re.IGNORECASE,
 )
+# These start a clause, unless they end a list of subjects or a heading.
+_AND = re.compile(rf",\s(?=and\s)|\s(?=and\s(?:\S+\s){{1,3}}{VERB}\b)|:\s(?=(?:\S+\s){{2}})")
+_HAS_VERB = re.compile(rf"\b{VERB}\b")
 # An opening phrase ends at its comma, and its negation does not reach past it.
 _LEAD_IN = re.compile(
-    rf"\W*(?:(?:no|yes)\W*[,:]|(?:{_CONCESSION}|because|since|as|given|without|with no)\b[^\n]*?,(?=\s(?:{_SUBJECT}|a|an|we)\b|\s[`*]))\s",
+    rf"\W*(?:(?:no|yes)\W{{0,3}}[,:]|(?:{CONCESSION}|because|since|as|given|without|with no)\b"
+    rf".*?,(?=\s(?:{CLAUSE_OPENER}|a|an|we)\b|\s[`*]|\s\S+\s{VERB}\b))\s",
     re.IGNORECASE,
 )
-_NEGATION = re.compile(
-    r"\b(?:not(?! only| just)|no(?! doubt| question| matter)|never|neither|none|nothing|nowhere|cannot"
-    r"|unable|inability|unlikely|impossible|fail(?:s|ed)? to|lacks?|lacking|absence|zero|false that|rules? out)\b"
-)
-_NEGATED_AFTER = re.compile(
-    r"\W{0,3}(?:from|by|in|through) (?:no|none|nowhere)\b| nowhere\b|\W{0,2}[:=?]\s?(?:no|false|none)\b"
-    r"|[^,]{0,80}\b(?:does not exist|(?:was|were|could) not (?:be )?found)"
-)
-_OPEN = re.compile(
-    r"\b(?:may|might|could(?! not)|would|should|possibl[ey]|potentially|perhaps|if|unless|whether"
-    r"|claims?|claimed|when|only where)\b"
-)
-_DOUBT = re.compile(
-    r"\b(?:unclear|uncertain|unknown|inconclusive|undetermined|unverified|insufficient|not enough"
-    r"|not (?:clear|known|certain)|no (?:conclusive|clear) (?:evidence|indication)|further \w+"
-    r"|(?:not|cannot|unable to|impossible to|never)(?: be| been| possible to)? (?:confirm|determin|verif|establish"
-    r"|rule|exclud|conclud|prov|say|tell|assess|mean|imply|necessarily)\w*|(?:says|proves) nothing)"
-)
-_NOTHING_FOUND = re.compile(
-    r"\b(?:no|nothing|none|not|never)\b.{0,200}\b(?:found|find|identified|detected|seen|located|returned|hits?|matches)\b"
-    r"|\bno (?:\w+ )?(?:evidence|indication|sign|trace)\b|\b(?:found|returned|showed|shows|revealed) (?:no|nothing)\b"
-)
-_BE = r"(?:is|are|was|were|be|been|remains?|considered|deemed|appears?|seems?|not|never|it|them|container|application)"
-_ADVERB = r"(?: \w+ly| not| never| still| therefore| thus| also| indeed| ever| in fact)*"
-# The group `un` marks a word that carries its own negation.
-_PREDICATES = {
-    About.REACHABLE: re.compile(
-        r"\b(?P<un>unreachable|non-reachable|dead code|out of reach)\b|\breachable\b|\breach(?:es|ed)?\b"
-        r"|\breachability(?=\W{0,3}[:=]| from| (?:is|was) (?:confirmed|shown|established))"
-        r"|(?<=lack of )reachability"
-        r"|\b(?:a|an|no|any) (?:\w+ ){0,2}(?:path|chain|route)s? (?:from|to|into|that|leads?|leading|exists?|was found|is found)\b"
-        r"|\b(?:found|finds?|shows?|showed|reported|is|exists) (?:a|an|no|any) (?:call |code |execution )?(?:path|chain)\b"
-    ),
-    About.USED: re.compile(
-        rf"\b(?P<un>unused|uncalled)\b|\b{_BE}{_ADVERB} (?:being )?(?:called|invoked|executed|run|referenced|used(?! to| for| as))\b"
-        r"|\b(?:calls|invokes|uses|references|executes|callers?|call sites?)\b|\b(?:not|never|\w+ly|does|do) (?:call|invoke|use|reference)\b"
-    ),
-    About.PRESENT: re.compile(
-        rf"\b(?P<un>absent|missing from)\b|\b{_BE}{_ADVERB} (?:present|shipped|installed|included|bundled)\b"
-    ),
-    About.EXPLOITABLE: re.compile(
-        rf"\b(?P<un>unexploitable|non-exploitable|unaffected|{_BE}{_ADVERB} (?:safe|immune)\b(?! to| from tamper))"
-        rf"|\bexploitable\b|\b(?:can|cannot|can not) (?:be exploited|exploit)\b|\bexploitation is(?: not)? (?:possible|feasible)"
-        rf"|\b{_BE}{_ADVERB} (?:vulnerable|affected|impacted|susceptible|at risk)(?=\W*$|[,:]| (?:to|by|in|as|because|since|due|and|or|here|through|via|from|given)\b)"
-        r"|\b(?:does not|does|cannot) (?:affect|impact|apply to)\b|\b(?:affects|impacts) (?:this|the) (?:app|product|container|image)"
-    ),
-}
-_OF_THE_PRODUCT = re.compile(
-    r"\b(?:app|application|product|container|codebase|service|project|image)\b"
-)
+_CONSEQUENCE = re.compile(r"\b(?:that|which) (?:could|may|might|would|can)\b|, potentially")
 
 
 class Clause(NamedTuple):
@@ -109,35 +55,63 @@ class Clause(NamedTuple):
 
     @property
     def negated(self) -> bool:
-        return bool(_NEGATION.search(self.plain))
+        return bool(phrases.NEGATION.search(self.plain))
 
     @property
     def reports_nothing_found(self) -> bool:
-        return bool(_NOTHING_FOUND.search(self.plain))
+        return bool(phrases.NOTHING_FOUND.search(self.plain))
 
     @property
     def concedes(self) -> bool:
-        return bool(re.match(rf"(?:{_CONCESSION})\b", self.plain))
+        return bool(re.match(rf"{CONCESSION}\b", self.plain))
 
     @property
     def is_of_the_product(self) -> bool:
-        return bool(_OF_THE_PRODUCT.search(self.plain))
+        return bool(phrases.OF_THE_PRODUCT.search(self.plain))
+
+    @property
+    def is_of_a_dependency(self) -> bool:
+        return not self.is_of_the_product and bool(phrases.OF_A_DEPENDENCY.search(self.plain))
+
+    def denies(self, *about: About) -> bool:
+        return any(self.claims.get(each) is False for each in about)
+
+    def is_done_to(self, name: str) -> bool:
+        """Whether the name is what is called or reached, rather than what calls it."""
+        place = self.plain.find(name.lower().strip("_"))
+        if place < 0:  # The clause says "it".
+            return not re.search(r"\bit (?:\w+ )?(?:calls|uses|invokes)\b", self.plain)
+        before, after = self.plain[:place], self.plain[place:]
+        acts = re.match(r"\S+ (?:function |method )?(?:\w+ly )?(?:calls|uses|invokes)\b", after)
+        return not (
+            acts or re.search(r"\b(?:from|via|through|by|in|like|unlike)(?: the)? \S*$", before)
+        )
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if re.search(r"[^\W\d]", part)]
+    return [part.strip() for part in _SENTENCE_END.split(text) if re.search(r"[^\W\d_]", part)]
 
 
 def clauses(text: str) -> list[Clause]:
     found: list[Clause] = []
-    for number, sentence in enumerate(sentences(text)[:_MOST_CLAUSES]):
-        is_question = sentence.rstrip("*_` ").endswith("?")
-        for part in _CLAUSE_END.split(sentence)[:_MOST_CLAUSES]:
-            part = part[:_LONGEST_CLAUSE]
-            cut = lead_in.end() if (lead_in := _LEAD_IN.match(part)) else 0
-            pieces = (piece.strip() for piece in (part[:cut], part[cut:]))
-            found += [_clause(piece, number, is_question) for piece in pieces if piece]
-    return found[:_MOST_CLAUSES]
+    headings: list[str] = []
+    for number, whole in enumerate(sentences(text)[:_MOST_CLAUSES]):
+        sentence = whole[:_LONGEST_SENTENCE]
+        if not sentence.startswith("|"):
+            headings, is_question = [], sentence.rstrip("*_` ").endswith("?")
+            found += [_clause(each, each, number, is_question) for each in _split(sentence)]
+        elif headings:  # A table's row reads as "name, heading: cell".
+            name, *cells = sentence.strip("| ").split("|")
+            pairs = (
+                f"{head.strip()}: {cell.strip()}"
+                for head, cell in zip(headings[1:], cells, strict=False)
+            )
+            found.append(_clause(sentence, f"{name} {', '.join(pairs)}", number, False))
+        else:
+            headings = sentence.strip("| ").split("|")
+        if len(found) >= _MOST_CLAUSES:
+            break
+    return found
 
 
 def stances(some: Iterable[Clause], *about: About) -> set[bool]:
@@ -147,39 +121,44 @@ def stances(some: Iterable[Clause], *about: About) -> set[bool]:
 
 def verdict_of(some: Iterable[Clause]) -> Clause | None:
     """The first clause that says whether the CVE is exploitable."""
-    return next(
-        (each for each in some if About.EXPLOITABLE in each.claims and not each.concedes), None
-    )
+    verdicts = (each for each in some if About.EXPLOITABLE in each.claims and not each.concedes)
+    return next(verdicts, None)
 
 
 def plain_text(text: str) -> str:
-    text = re.sub(
-        r"[*`~]|(?<!\w)_+|_+(?!\w)|^\W*#+|</?(?:b|i|em|strong|code)>",
-        "",
-        text.lower().replace("’", "'"),
-    )
+    text = text.lower().replace("’", "'")
+    text = re.sub(r"[*`~]|(?<!\w)_+|(?<!_)_+(?!\w)|^\s*#+|</?(?:b|i|em|strong|code)>", "", text)
     text = text.replace("can't", "cannot").replace("won't", "will not").replace("n't", " not")
-    # "Not, as far as the tools show, reachable".
+    # "It is not, as far as the tools show, reachable."
     text = re.sub(r"\b(not|never|is|are), [^,]{1,60},", r"\1", text)
     return " ".join(text.split()).lstrip("->+ ")
 
 
-def _clause(text: str, sentence: int, is_question: bool) -> Clause:
-    plain = plain_text(text)
-    doubts = bool(_DOUBT.search(plain))
+def _split(sentence: str) -> Iterator[str]:
+    for part in _CLAUSE_END.split(sentence):
+        start = lead_in.end() if (lead_in := _LEAD_IN.match(part)) else 0
+        cuts = [0, start]
+        for conjunction in _AND.finditer(part, start):
+            before = part[cuts[-1] : conjunction.start()]
+            if _HAS_VERB.search(before) or (conjunction[0][0] == "," and "," not in before):
+                cuts.append(conjunction.end())
+        pieces = (part[a:b].strip() for a, b in zip(cuts, [*cuts[1:], len(part)], strict=True))
+        yield from filter(None, pieces)
+
+
+def _clause(text: str, meaning: str, sentence: int, is_question: bool) -> Clause:
+    plain = plain_text(meaning)
+    doubts = bool(phrases.DOUBT.search(plain))
     claims = {}
-    for about, pattern in _PREDICATES.items():
-        found = pattern.search(plain)
-        if not found or doubts or is_question:
-            continue
-        # "Could" in "input that could reach it" or after the predicate does not open the claim.
-        if _OPEN.search(plain[: found.end()]) or re.search(r"\b(?:if|unless)\b", plain):
-            continue
-        negations = len(_NEGATION.findall(plain[: found.end()])) + bool(found["un"])
-        negations = negations or bool(_NEGATED_AFTER.match(plain, found.end()))
-        claims[about] = negations % 2 == 0
-    head = re.split(
-        r"\b(?:that|which|to prevent)\b(?= could| may| might| would| can)|, potentially", plain
-    )[0]
-    is_open = is_question or bool(_OPEN.search(re.sub(r"\bpotentially \w+ed\b", "", head)))
-    return Clause(text, plain, sentence, claims, is_open, doubts)
+    if not (doubts or is_question or phrases.CONDITION.search(plain)):
+        for about, pattern in phrases.PREDICATES.items():
+            # Only what comes before the predicate can open or negate it, with few exceptions.
+            found = pattern.search(plain)
+            if found and not phrases.OPEN.search(plain, 0, found.end()):
+                negations = len(phrases.NEGATION.findall(plain[: found.end()])) + bool(found["un"])
+                negations = negations or bool(phrases.NEGATED_AFTERWARDS.match(plain, found.end()))
+                claims[about] = negations % 2 == 0
+    statement = re.sub(r"\bpotentially \w+ed\b", "", _CONSEQUENCE.split(plain)[0])
+    return Clause(
+        text, plain, sentence, claims, is_question or bool(phrases.OPEN.search(statement)), doubts
+    )

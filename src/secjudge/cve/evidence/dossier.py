@@ -1,73 +1,56 @@
 """Everything that the checks know of one analysis, read once."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from secjudge.cve.analysis import Analysis, Question, ToolCall
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.advisory import Flaw
 from secjudge.cve.evidence.claims import Clause, clauses, plain_text
-from secjudge.cve.evidence.names import code_names, is_distinctive, mentions, topics
-from secjudge.cve.evidence.readings import OPAQUE, Outcome, Reading, read_result
+from secjudge.cve.evidence.names import code_names, mentions, topics
+from secjudge.cve.evidence.phrases import any_of
+from secjudge.cve.evidence.readings import SEARCHED, Reading, read_result
+from secjudge.cve.evidence.results import Results
+from secjudge.cve.labels import FAILED_ANSWERS
 from secjudge.cve.results import Finding, Severity, Stage
 
-_FAILURES = (
-    "i do not have a definitive answer",
-    "agent stopped due to iteration limit",
-    "failed to generate a final answer",
-    "insufficient evidence: call chain analyzer was never",
+_QUOTE_CHARS = 300
+_APOLOGY = re.compile(
+    r"(?:(?:i am |i'm )?sorry\W+(?:but )?)?i (?:am unable to|was unable to|cannot|could not) "
+    r"(?:complete|answer|help|assist|process|continue|comply)"
 )
 _TITLE = re.compile(r"^[^:?]{3,120}:\s+(?=\S)")
 _ELABORATION = re.compile(
-    r"\b(?:that|which) (?:could|may|might|would|can)\b|\bto (?:prevent|avoid|exploit|resolve|address)\b"
-    r"|, (?:potentially|specifically|especially|particularly|indicating|increasing|such as|similar|which|and if so)\b"
+    any_of(
+        r"\b(?:that|which) (?:could|may|might|would|can)\b",
+        r"\bto (?:prevent|avoid|exploit|resolve|address)\b",
+        r",\s(?:potentially|specifically|especially|particularly|indicating|increasing)\b",
+        r",\s(?:such as|similar|which|and if so)\b",
+    )
+)
+_USED = any_of(
+    "called, calls?, invoked?, used(?! to), uses?, reachable, reach, referenced, imported",
+    "imports?, present, installed, included",
 )
 _ASKS_ABOUT_USE = re.compile(
-    r"^(?:is|are|was|were|does|do|can)\b.*\b(?:called|calls?|invoked?|used(?! to)|uses?|reachable|reach"
-    r"|referenced|imported|imports?|present|installed|included)\b"
+    rf"(?:is|are|was|were|does|do|can)(?! there)\b.*\b{_USED}\b"
+    r"|(?:is|are) there (?:a |any )?(?:\w+ )?(?:calls?|paths?|uses?|usages?|references?)\b"
 )
-
-
-class Results:
-    """Some tool results, and what they show about a function."""
-
-    def __init__(self, calls: Iterable[ToolCall] = (), readings: Iterable[Reading] = ()) -> None:
-        self.readings = [*map(read_result, calls), *readings]
-
-    def __iter__(self) -> Iterator[Reading]:
-        return iter(self.readings)
-
-    def having(self, *outcomes: Outcome, function: str | None = None) -> list[Reading]:
-        return [
-            each for each in self if each.outcome in outcomes and function in (None, each.function)
-        ]
-
-    def application_use(self, function: str, flaw: Flaw) -> Reading | None:
-        """A search that shows the application using the function."""
-        for reading in self:
-            hit = reading.application_use(function)
-            # `json.load(` is no use of yaml's `load`, so a common name needs its package beside it.
-            if hit and (
-                is_distinctive(function) or _imports_flawed_package(hit.content, function, flaw)
-            ):
-                return reading._replace(quote=function, names=(hit.source,))
-        return None
-
-    @property
-    def are_opaque(self) -> bool:
-        """Some result may establish things that code cannot see, so their absence proves nothing."""
-        return bool(self.having(*OPAQUE))
 
 
 class Inquiry:
     """One question, with its answer's clauses and its own tool results."""
 
-    def __init__(self, number: int, question: Question) -> None:
+    def __init__(self, number: int, question: Question, flaw: Flaw) -> None:
         self.number, self.question = number, question
-        self.results = Results(question.tool_calls)
-        answer = plain_text(question.answer[:300])
-        self.failed = not re.search(r"\w", answer) or answer.startswith(_FAILURES)
+        self.results = Results(map(read_result, question.tool_calls), flaw)
+        opening = plain_text(question.answer[:300])
+        self.failed = (
+            not re.search(r"\w", opening)
+            or opening.startswith(tuple(each.lower() for each in FAILED_ANSWERS))
+            or bool(_APOLOGY.match(opening))
+        )
         self.clauses = [] if self.failed else clauses(question.answer)
 
     @cached_property
@@ -78,15 +61,7 @@ class Inquiry:
     @cached_property
     def asks_about_use(self) -> bool:
         """Whether it asks if some code is there, called or reachable."""
-        core = plain_text(self.core)
-        return (
-            bool(_ASKS_ABOUT_USE.match(core)) and not core.startswith(("are there", "is there"))
-        ) or bool(
-            re.match(
-                r"(?:is|are) there (?:a |any )?(?:\w+ )?(?:calls?|paths?|uses?|usages?|references?)\b",
-                core,
-            )
-        )
+        return bool(_ASKS_ABOUT_USE.match(plain_text(self.core)))
 
     @cached_property
     def topics(self) -> set[str]:
@@ -95,6 +70,10 @@ class Inquiry:
         for name in code_names(core):
             core = core.replace(name, " ")
         return topics(core)
+
+    def is_addressed_by(self, text: str, share: float) -> bool:
+        """Whether the text has this share of the question's topic words, and at least one."""
+        return len(self.topics & topics(text)) >= max(1, share * len(self.topics))
 
     def finding(
         self, kind: str, severity: Severity, message: str, about: Clause | Reading | ToolCall
@@ -113,7 +92,7 @@ class Inquiry:
             severity=severity,
             message=message,
             span_id=span_id,
-            quote=quote[:300],
+            quote=quote[:_QUOTE_CHARS],
             tool=tool,
         )
 
@@ -121,15 +100,23 @@ class Inquiry:
 class Dossier:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
-        self.inquiries = [
-            Inquiry(number, each) for number, each in enumerate(analysis.questions, 1)
+        # The first item of a checklist is meant to ask about the vulnerable function.
+        first = [
+            item for item in analysis.checklist[:1] if re.search("function|method|class|call", item)
         ]
-        asked = (reading for inquiry in self.inquiries for reading in inquiry.results)
-        self.results = Results(analysis.other_calls, asked)
-        traced = " ".join(
-            each.function for each in self.results if each.call.tool == tools.CALL_CHAIN
+        traced = [
+            tools.argument(call.input)
+            for call in analysis.all_calls
+            if call.tool == tools.CALL_CHAIN
+        ]
+        self.flaw = Flaw(
+            analysis.advisory, " ".join(first + [each.partition(",")[2] for each in traced])
         )
-        self.flaw = Flaw(analysis.advisory, f"{' '.join(analysis.checklist[:1])} {traced}")
+        self.inquiries = [
+            Inquiry(number, each, self.flaw) for number, each in enumerate(analysis.questions, 1)
+        ]
+        asked = [reading for inquiry in self.inquiries for reading in inquiry.results]
+        self.results = Results([*asked, *map(read_result, analysis.other_calls)], self.flaw)
         self.summary, self.reason = clauses(analysis.summary), clauses(analysis.verdict.reason)
 
     @property
@@ -140,20 +127,25 @@ class Dossier:
     @cached_property
     def functions(self) -> list[str]:
         """Every function that the advisory names or that a tool was asked about."""
-        looked_up = (each.function for each in self.results if each.function)
-        return list(dict.fromkeys([*self.flaw.functions, *looked_up]))
+        looked_up = [each.function for each in self.results if each.function]
+        searched = [
+            name for each in self.results.having(*SEARCHED) for name in code_names(each.query)
+        ]
+        return list(
+            dict.fromkeys([*self.flaw.functions, *looked_up, *map(tools.short_name, searched)])
+        )
 
     def functions_in(self, clause: Clause, context: Iterable[Clause] = ()) -> list[str]:
-        """The functions that a clause is about. "It" is whatever its sentence named before."""
+        """The functions that a clause is about. "It" is whatever was named last before it."""
         named = [name for name in self.functions if mentions(clause.text, name)]
         if not named and re.search(
-            r"\b(?:it|they|them)\b|^(?:and|but|which) (?:is|are)\b", clause.plain
+            r"\b(?:it|they)\b|^(?:and|but|which) (?:is|are)\b", clause.plain
         ):
             for earlier in context:
                 if earlier is clause:
                     break
                 named = self.functions_in(earlier) or named
-        return named
+        return [name for name in named if clause.is_done_to(name)]
 
     def finding(
         self, kind: str, stage: Stage, severity: Severity, message: str, quote: str
@@ -171,12 +163,5 @@ class Dossier:
             severity=severity,
             message=message,
             span_id=span_ids.get(stage),
-            quote=quote[:300],
+            quote=quote[:_QUOTE_CHARS],
         )
-
-
-def _imports_flawed_package(code: str, function: str, flaw: Flaw) -> bool:
-    owners = re.findall(rf"([\w$]{{1,60}})\.{re.escape(function)}\s*\(", code)
-    imports = re.findall(r"(?:\bfrom|\bimport|require\()\s*[\"']?([\w@./-]+)", code)
-    bare_or_aliased = not owners or any(len(owner) <= 2 for owner in owners)
-    return any(map(flaw.is_package, owners + (imports if bare_or_aliased else [])))

@@ -13,7 +13,10 @@ _CODE_SHAPE = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|^_*[a-z]{2,}\d*[A-Z][a-z]")
 _CAMEL = re.compile(r"[A-Z][A-Za-z0-9]*[a-z][A-Z0-9]|[A-Z]{2,}[a-z]{3}")
 _KIND_BEFORE = re.compile(r"\b(?:function|method|class)s?\W{1,3}$")
 _KIND_AFTER = re.compile(r"\W{1,4}(?:function|method|class)")
-_VERSION = re.compile(r"(?<![\w.])(?:v|versions?\W{1,3})?\d+(?:\.\d+){1,3}(?!\.?\d)", re.IGNORECASE)
+_VERSION = re.compile(r"(?<![\w.])v?(\d{1,9}(?:\.\d{1,9}){1,2})(?!\.?\d|%| ?(?:[KMG]i?B|m?s|sec))")
+_NUMBER_OF_ANOTHER_KIND = re.compile(
+    r"cvss|epss|score|severity|rat(?:ed|ing)|tls|ssl ?v|http|oauth|xml|section|step|confid|probab"
+)
 _COMMENT = re.compile(r"^[ \t]*(?:\*|//|#(?!define)|/\*).*|\s//.*|\s#\s.*", re.MULTILINE)
 _DECLARES = re.compile(
     r"\b(?:def|func|function|class|void|int|char|bool)[\s*]+$|\bfunc \([^)]*\) $"
@@ -77,7 +80,7 @@ def code_names(text: str) -> list[str]:
             continue
         token = token.strip("_") if token[0] == token[-1] == "_" else token  # Markdown emphasis.
         dotted = re.search(r"\w\w(?:[.#]|::)[A-Za-z_]\w", token) and not token.endswith(
-            (".com", ".org", ".io", ".sh")
+            (".com", ".org", ".io", ".sh", ".js")
         )
         said_to_be_code = _KIND_BEFORE.search(before) or _KIND_AFTER.match(after)
         quoted = before.endswith(("`", "'", '"'))
@@ -93,10 +96,15 @@ def code_names(text: str) -> list[str]:
 
 
 def versions_in(text: str) -> list[str]:
-    """Numbers with three parts, or with two and marked as a version. Not scores or addresses."""
-    found = (match[0] for match in _VERSION.finditer(text))
-    marked = (each for each in found if each.count(".") == 2 or not each[0].isdigit())
-    return [re.sub(r"^\D+", "", each) for each in marked]
+    """Dotted numbers, but not scores, sizes, addresses or protocols."""
+    return [
+        found[1]
+        for found in _VERSION.finditer(text)
+        if found[1].count(".") > 1
+        or not _NUMBER_OF_ANOTHER_KIND.search(
+            text[max(0, found.start() - 30) : found.start()].lower()
+        )
+    ]
 
 
 def mentions(text: str, name: str) -> bool:
@@ -108,7 +116,7 @@ def mentions(text: str, name: str) -> bool:
 
 
 def uses(code: str, name: str) -> bool:
-    """Whether code calls the function (or refers to the class), outside comments and definitions."""
+    """Whether code calls the function or uses the class, outside comments and definitions."""
     if not name or name not in code:
         return False
     code = _COMMENT.sub("", code)
@@ -129,7 +137,7 @@ def is_distinctive(name: str) -> bool:
 
 
 def package_core(name: str) -> str:
-    """One spelling for a package across ecosystems: `PyYAML`, `python3-yaml` and `libyaml-devel`."""
+    """One spelling for `PyYAML`, `python3-yaml` and `libyaml-devel`."""
     parts = [
         part for part in re.split(r"[/:]", name.lower().strip()) if not re.match(r"v?\d", part)
     ]

@@ -28,11 +28,15 @@ class Item(NamedTuple):
     stage: Stage
     number: int | None = None
     question: Question | None = None
+    caveat: str = ""
+    """What limits any score of it."""
 
 
 def items_of(analysis: Analysis, stage: Stage) -> list[Item]:
     if stage == "investigation" and analysis.questions:
         return [Item(stage, number, each) for number, each in enumerate(analysis.questions, 1)]
+    if stage == "justification" and not analysis.all_calls:
+        return [Item(stage, caveat="There were no tool results to check the label against.")]
     return [Item(stage)]
 
 

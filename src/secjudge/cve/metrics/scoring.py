@@ -59,7 +59,7 @@ def score_metric(
         llm_node=NODE_OF_STAGE[item.stage],
         metric_name=name,
         metric_score=score,
-        metric_reasoning=" ".join(reasons + notes),
+        metric_reasoning=" ".join([*reasons, *notes, item.caveat]).strip(),
         model_input=item.question.question if item.question else None,
         model_output=item.question.answer if item.question else None,
         question=item.number,

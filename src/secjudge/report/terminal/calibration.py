@@ -12,13 +12,13 @@ def show_planting(judge: JudgeInfo, planting: Planting) -> None:
     say(f"Judge: {judge}")
     _show_tallies("Planted defect", "Caught", planting.defects, judge)
     _show_tallies("Harmless rewording", "False alarms", planting.rewordings, judge)
-    say(
-        f"\nUnchanged items that failed, and so were not used: {_share(planting.originals_failed, planting.originals)}"
-    )
+    unused = _share(planting.originals_failed, planting.originals)
+    say(f"\nUnchanged items that failed, and so were not used: {unused}")
     if planting.mean_spread is not None:
         say(
-            f"Repeat stability: {_share(planting.stable, planting.repeated)} scores stayed on one side of "
-            f"the threshold in {REPEATS} uncached repeats; mean spread {planting.mean_spread:.3f}"
+            f"Repeat stability: {_share(planting.stable, planting.repeated)} scores stayed on "
+            f"one side of the threshold in {REPEATS} uncached repeats; "
+            f"mean spread {planting.mean_spread:.3f}"
         )
 
 

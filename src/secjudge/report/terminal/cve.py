@@ -14,10 +14,11 @@ from secjudge.cve.results import Stage
 from secjudge.report.terminal import console, plain, say, table, usage_line
 from secjudge.runs.model import Run
 
-_MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 8, 3, 16, 5
+_MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 10, 3, 16, 5
 _CLAIMS = {AFFECTED: "affected", NOT_AFFECTED: "not affected"}
 _COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
-_WIDE_ENOUGH_FOR_STAGES = 110
+_HEADINGS = dict(zip(STAGES, ("Checklist", "Agent", "Summary", "Label", "Intel"), strict=True))
+_WIDE_ENOUGH_FOR_STAGES = 120
 
 
 def show_run(run: Run, overview: Overview) -> None:
@@ -51,18 +52,17 @@ def _show_fixes(overview: Overview) -> None:
     if overview.fixes:
         say("Fix first", "bold")
     for fix in overview.fixes[:_MOST_FIXES]:
-        where = ", ".join(filter(None, (fix.tool, fix.language)))
         counts = (
             f"{count_of(fix.findings, 'finding')}, undermining {count_of(fix.verdicts, 'verdict')}"
         )
-        _line(f"  {fix.kind}{f' ({where})' if where else ''}: {counts}")
+        _line(f"  {fix.kind}{f' ({fix.where})' if fix.where else ''}: {counts}")
 
 
 def _show_rows(overview: Overview) -> None:
     screen = console()
     stages = STAGES if screen.width >= _WIDE_ENOUGH_FOR_STAGES else ()
-    headings = (f">{stage[:5].title()}" for stage in stages)
-    rows = table("Job", "CVE", "Label", "Decision", ">Overall", *headings)
+    headings = (f">{_HEADINGS[stage]}" for stage in stages)
+    rows = table("Job", "CVE", "Verdict", "Decision", ">Overall", *headings)
     rows.columns[2].overflow = "ellipsis"
     for row in overview.worst_first[:_MOST_ROWS]:
         rows.add_row(
@@ -96,21 +96,7 @@ def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
             f"{name} {'undefined' if x is None else f'{x:.2f}'}" for name, x in figures.items()
         )
     )
-    false_negatives = [
-        row
-        for row in matched
-        if row.expected and row.expected.status == AFFECTED and row.verdict.status == NOT_AFFECTED
-    ]
-    uncertain = [row for row in matched if row.verdict.status not in _CLAIMS]
-    for title, rows in (
-        ("False negatives", false_negatives),
-        ("Uncertain verdicts", uncertain),
-        (
-            "Other misses",
-            [row for row in overview.missed if row not in false_negatives + uncertain],
-        ),
-        ("Jobs with no expectation", [row for row in overview.rows if not row.expected]),
-    ):
+    for title, rows in overview.unmet.items():
         _named(title, [f"{_short(row)} {row.cve_id}" for row in rows])
     _named("Expectations with no job", unmatched)
 
@@ -150,8 +136,7 @@ def show_parsed(rows: Sequence[tuple[str, ...]]) -> None:
 
 
 def _short(row: Row) -> str:
-    """A UUID is known by its first group."""
-    return row.job_id[:8] if row.job_id.count("-") == 4 else shorten(row.job_id, 16)
+    return shorten(row.short_id, 16)
 
 
 def _score(score: float | None, failed: bool) -> Text:

@@ -1,0 +1,203 @@
+"""Does an answer, or the label's reason, say the opposite of a tool result?"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from secjudge.cve.evidence.claims import Clause, stances
+from secjudge.cve.evidence.dossier import Dossier
+from secjudge.cve.evidence.names import code_names, mentions, versions_in
+from secjudge.cve.evidence.phrases import About, phrases
+from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
+from secjudge.cve.evidence.results import Results
+from secjudge.cve.results import Finding
+
+# "Not called with user input" and "not reachable by an attacker" do not deny that it is called.
+_QUALIFIED = phrases(
+    r"with, without, on, for, untrusted, attackers?, remote\w*, user\w*, input, unauthenticated",
+    r"network, other, else\w*",
+)
+_DIRECTLY = phrases("directly, direct, by name, explicitly, analyzer, finder, search")
+_IN_PLACE = phrases(
+    "installed, upgraded, updated, pinned, in use, ships, shipped, bundled, running"
+)
+_A_BOUND = phrases(
+    "before, prior, below, above, than, earlier, later, newer, older, range, until, through",
+    r"fix\w*(?= in), patched in, predates?, recommend\w*",
+)
+_SETTING = re.compile(r"\b([A-Za-z_]\w{3,60}) ?= ?(true|false|\d+)\b", re.IGNORECASE)
+
+
+class _Clash(NamedTuple):
+    said: str
+    reading: Reading
+    shown: str = ""
+
+    def message(self, speaker: str) -> str:
+        shown = self.shown or self.reading.outcome.value
+        return f"{speaker} says that {self.said}, but {self.reading.call.tool} shows {shown}."
+
+
+def check(dossier: Dossier) -> Iterator[Finding]:
+    for inquiry in dossier.traced_inquiries:
+        if found := _first_clash(dossier, inquiry.results, inquiry.clauses):
+            clause, clash = found
+            finding = inquiry.finding(
+                "answer_contradicts_tool", "high", clash.message("The answer"), clause
+            )
+            yield finding.blaming(clash.reading.call.tool)
+    whole = len(dossier.traced_inquiries) == len(dossier.inquiries)
+    if whole and (found := _first_clash(dossier, dossier.results, dossier.reason)):
+        clause, clash = found
+        message = clash.message("The reason")
+        finding = dossier.finding(
+            "reason_contradicts_tool", "justification", "high", message, clause.text
+        )
+        yield finding.blaming(clash.reading.call.tool)
+
+
+def _first_clash(
+    dossier: Dossier, results: Results, text: list[Clause]
+) -> tuple[Clause, _Clash] | None:
+    for clause in text:
+        clash = (
+            _about_a_function(dossier, results, clause, text)
+            or _about_the_package(dossier, results, clause)
+            or _about_a_value(dossier, results, clause)
+        )
+        if clash:
+            return clause, clash
+    return None
+
+
+def _about_a_function(
+    dossier: Dossier, results: Results, clause: Clause, text: list[Clause]
+) -> _Clash | None:
+    if not clause.claims:
+        return None
+    named = dossier.functions_in(clause, text)
+    sentence = (each for each in text if each.sentence == clause.sentence)
+    names_other_code = any(code_names(each.text) for each in sentence)
+    if not named and About.REACHABLE in clause.claims and not names_other_code:
+        # "The vulnerable function" is whichever was traced. With several, any may be meant.
+        traced = list(dict.fromkeys(each.function for each in results.having(*TRACED)))
+        meant = [name for name in traced if name in dossier.flaw.functions] or traced
+        clashes = [_reach(results, clause, name) for name in meant]
+        return clashes[0] if clashes and all(clashes) else None
+    reached = True in stances(text, About.REACHABLE)
+    clashes = [
+        _reach(results, clause, name)
+        or _use(results, clause, name, reached)
+        or _presence(results, clause, name)
+        for name in named
+    ]
+    return next(filter(None, clashes), None)
+
+
+def _reach(results: Results, clause: Clause, name: str) -> _Clash | None:
+    path, no_path = results.first(Outcome.PATH, name), results.first(Outcome.NO_PATH, name)
+    use = results.application_use(name)
+    if clause.claims.get(About.REACHABLE) is True and not path:
+        negative = no_path or results.first(Outcome.NEVER_LOCATED, name)
+        # An answer may overrule the analyzer with a call that it saw, but not misreport it.
+        if negative and (not use or (no_path and "chain" in clause.plain)):
+            return _Clash(f"{name} is reachable", negative)
+    if clause.denies(About.REACHABLE) and not _is_qualified(clause):
+        if path:
+            return _Clash(f"{name} is not reachable", path)
+        if use and not results.having(*TRACED):
+            return _Clash(f"{name} is not reachable", use, "the application using it")
+    return None
+
+
+def _use(results: Results, clause: Clause, name: str, said_reachable: bool) -> _Clash | None:
+    if clause.is_of_a_dependency or About.USED not in clause.claims:
+        return None
+    path, use = results.first(Outcome.PATH, name), results.application_use(name)
+    if clause.claims[About.USED]:
+        if path or results.are_opaque or mentions(results.application_code, name):
+            return None
+        searches = (each for each in results.having(*SEARCHED) if mentions(each.query, name))
+        # Code that only a dependency calls is still "in the codebase" to many agents.
+        search = None if "codebase" in clause.plain else next(searches, None)
+        if shown := results.first(Outcome.NO_PATH, name) or search:
+            return _Clash(f"{name} is called", shown, "no use of it by the application")
+    elif not _is_qualified(clause):
+        if use and "analyzer" not in clause.plain and "finder" not in clause.plain:
+            return _Clash(f"{name} is not called", use, "the application using it")
+        if path and not (said_reachable or _DIRECTLY.search(clause.plain)):
+            return _Clash(f"{name} is not called", path)
+    return None
+
+
+def _presence(results: Results, clause: Clause, name: str) -> _Clash | None:
+    if not clause.denies(About.PRESENT) or re.search(r"\b(?:app|application|main)\b", clause.plain):
+        return None
+    located = (
+        results.first(each, name)
+        for each in (Outcome.PATH, Outcome.NO_PATH, Outcome.FUNCTION_LISTED)
+    )
+    shown = next(filter(None, located), None) or results.application_use(name)
+    return _Clash(f"{name} is not present", shown, "that it is") if shown else None
+
+
+def _about_the_package(dossier: Dossier, results: Results, clause: Clause) -> _Clash | None:
+    present = clause.claims.get(About.PRESENT)
+    if (
+        present is None
+        or dossier.functions_in(clause)
+        or re.search("version|function|code", clause.plain)
+    ):
+        return None
+    shown = results.package_absent if present else results.package_shipped
+    if shown is None:
+        return None
+    # By its exact name: a sibling such as log4j-api may be there when log4j-core is not.
+    names = {
+        part
+        for name in dossier.analysis.advisory.packages
+        for part in (name, name.rpartition(":")[2])
+    }
+    subject = re.split(r" (?:is|are|was|does)\b|: ", clause.plain)[0]
+    named = [
+        word
+        for word in re.findall(r"[\w./:-]*\w", subject)
+        if word in {name.lower() for name in names}
+    ]
+    if not named:
+        return None
+    return _Clash(f"{named[0]} is {'' if present else 'not '}present", shown, "the opposite")
+
+
+def _about_a_value(dossier: Dossier, results: Results, clause: Clause) -> _Clash | None:
+    """An installed version or a setting's value that the results give otherwise."""
+    if not clause.asserts or clause.negated or clause.concedes:
+        return None
+    in_place = _IN_PLACE.search(clause.plain) and not _A_BOUND.search(clause.plain)
+    told = " ".join(each.context for each in dossier.analysis.questions)
+    for version in versions_in(clause.text)[:1] if in_place else ():
+        with_versions = [each for each in results if versions_in(each.call.output or "")]
+        outputs = " ".join(each.call.output or "" for each in dossier.results)
+        if with_versions and version not in outputs and version in dossier.flaw.text + told:
+            return _Clash(f"version {version} is in place", with_versions[0], "no such version")
+    for name, value in _SETTING.findall(clause.plain):
+        given = {
+            each.lower()
+            for key, each in _SETTING.findall(results.application_code)
+            if key.lower() == name
+        }
+        if (
+            given
+            and value not in given
+            and re.search(r"\b(?:sets?|passes|uses|has|enables)\b", clause.plain)
+        ):
+            return _Clash(
+                f"{name} is {value}",
+                results.having(Outcome.APPLICATION_HITS)[0],
+                f"{name}={given.pop()}",
+            )
+    return None
+
+
+def _is_qualified(clause: Clause) -> bool:
+    return clause.concedes or bool(_QUALIFIED.search(clause.plain))

@@ -1,0 +1,113 @@
+import csv
+import itertools
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+from support.server import Response, completion, ratings
+
+from secjudge.cve.calibration.agreement import figures
+
+
+def share(out, title):
+    part, whole = re.search(rf"{title}:? (\d+) of (\d+)", out).groups()
+    return int(part) / int(whole)
+
+
+def test_the_rules_catch_planted_defects_and_pass_rewordings(cli):
+    outcome = cli("calibrate")
+    assert outcome.code == 0
+    assert share(outcome.out, "Caught") >= 0.9
+    assert share(outcome.out, "False alarms") <= 0.05
+    assert share(outcome.out, "not used") == 0
+
+
+def test_the_same_holds_in_the_real_jobs(cli, real):
+    cli("grade", *real)
+    out = cli("calibrate", "latest").out
+    assert share(out, "Caught") >= 0.9
+    assert share(out, "False alarms") <= 0.05
+
+
+def test_a_judge_that_praises_everything_is_shown_up_and_repeats_bypass_the_cache(cli, judge):
+    out = cli("calibrate").out
+    assert share(out, "Caught") > 0.8
+    assert share(out, "by the LLM alone") < 0.05
+    judge.requests.clear()
+    cli("calibrate")
+    assert len(judge.requests) == 3 * 3 * 7
+
+
+def test_an_unsteady_judge_is_shown_up(cli, judge):
+    turn = itertools.count()
+    judge.script = lambda request: completion(ratings(request, 4 * (next(turn) % 2)))
+    assert share(cli("calibrate").out, "Repeat stability") < 0.7
+
+
+def test_a_failed_judge_catches_nothing(cli, judge):
+    judge.script = lambda request: Response(401, "no")
+    outcome = cli("calibrate")
+    assert (outcome.code, "Caught" in outcome.out) == (3, False)
+
+
+def filled_sheet(cli):
+    cli("demo")
+    cli("calibrate", "--sheet", "sheet.csv")
+    with Path("sheet.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        if row["stage"] == "justification":
+            row["label"] = (
+                "Defective" if row["job_id"] in ("demo-3", "demo-4", "demo-5") else "sound"
+            )
+    return rows
+
+
+@pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "utf-16")])
+def test_a_sheet_goes_to_a_person_and_back(cli, separator, encoding):
+    rows = filled_sheet(cli)
+    assert len(rows) == 5 * 5
+    assert "src/thumbnail.c" in rows[15]["evidence"]
+    assert cli("calibrate", "--sheet", "sheet.csv").code == 2  # It may hold an hour's labelling.
+    with Path("sheet.csv").open("w", encoding=encoding, newline="") as file:
+        file.write("My labels\n\n")
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows([[name.upper() for name in rows[0]], *(row.values() for row in rows)])
+    out = cli("calibrate", "--labels", "sheet.csv").out
+    assert re.search(r"balanced accuracy +0.833", out)
+    assert re.search(r"recall +0.667", out)
+    assert "20 disputed or blank" in out
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        ("demo-1,summary,,defectve", "Did you mean defective?"),
+        ("demo-1,investigation,,sound", "question number"),
+        ("demo-1,summary,,sound\ndemo-1,summary,,defective", "contradicts"),
+        ("other,summary,,sound", "No label"),
+    ],
+)
+def test_bad_labels_are_named(cli, rows, said):
+    cli("demo")
+    Path("labels.csv").write_text(f"job_id,stage,question,label\n{rows}")
+    outcome = cli("calibrate", "--labels", "labels.csv")
+    assert (outcome.code, said in outcome.err) == (2, True)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=40))
+def test_the_figures_agree_with_scikit_learn(pairs):
+    pairs += [(True, True), (False, False)]
+    truth, said = zip(*pairs, strict=True)
+    assert figures(Counter(pairs)) == pytest.approx(
+        {
+            "balanced accuracy": metrics.balanced_accuracy_score(truth, said),
+            "precision": metrics.precision_score(truth, said),
+            "recall": metrics.recall_score(truth, said),
+            "kappa": metrics.cohen_kappa_score(truth, said),
+        }
+    )

@@ -1,0 +1,139 @@
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import shared
+from support.results import by_id, kinds, metric
+
+from secjudge.judge.fence import unescape
+
+NO_SPANS = ("00a22046", "018f868a")
+
+
+def labelled(stage, label):
+    items = json.loads(shared("exploitiq/labels.json").read_text())["items"]
+    return [
+        each["job_id"][:8] for each in items if (each["stage"], each["label"]) == (stage, label)
+    ]
+
+
+@pytest.mark.parametrize("which", ["rules", "llm"])
+def test_twelve_jobs_get_nine_metrics_and_two_get_four(cli, real, judge, which):
+    outcome = cli("grade", *real, "--no-submit", "--judge", which)
+    results = by_id(outcome.json())
+    assert (outcome.code, len(results)) == (0, 14)
+    reference = json.loads(shared("exploitiq/reference_local_format_sample.json").read_text())[0]
+    for name, result in results.items():
+        assert len({each["metric_name"] for each in result["metrics"]}) == (
+            4 if name in NO_SPANS else 9
+        )
+        assert len({each["metric_name"] for each in result["ungraded"]}) == (
+            5 if name in NO_SPANS else 0
+        )
+        assert all(each["status"] == "skipped" for each in result["ungraded"])
+        assert result.keys() >= reference.keys()
+    assert metric(results["0013071d"], "ANSWER_QUALITY", 1).keys() >= reference["metrics"][3].keys()
+    assert len(outcome.out.splitlines()) <= 40
+
+
+def test_the_judge_sees_every_tool_output_within_the_budget(cli, real, judge):
+    results = cli("grade", *real).json()
+    prompts = judge.prompts
+    assert len(prompts) <= 120
+    assert sum(map(len, prompts)) <= 1_250_000
+    seen = unescape("\n".join(prompts))
+    calls = [c for r in results for q in r["analysis"]["questions"] for c in q["tool_calls"]]
+    assert len(calls) == 197
+    assert all(call["output"] in seen for call in calls if call["output"])
+
+
+def test_a_judge_that_praises_everything_cannot_pass_a_contradicted_label(cli, real, judge):
+    result = by_id(cli("grade", *real).json())["00d90466"]
+    label = metric(result, "JUSTIFICATION_QUALITY")
+    assert (label["uncapped_score"], label["passed"]) == (1, False)
+    assert result["decision"]["status"] == "hold"
+    (verdict_prompt,) = (p for p in judge.prompts if "Label: vulnerable" in p and "gsocks4" in p)
+    assert "(False, [Document(" in verdict_prompt
+
+
+def test_defective_verdicts_are_held_and_sound_ones_supported(cli, real):
+    outcome = cli("grade", *real)
+    decisions = {name: each["decision"]["status"] for name, each in by_id(outcome.json()).items()}
+    assert [decisions[name] for name in labelled("justification", "defective")] == ["hold"] * 8
+    assert [decisions[name] for name in labelled("justification", "sound")] == ["supported"] * 3
+    assert [decisions[name] for name in NO_SPANS] == ["unverifiable"] * 2
+    claims = re.findall(r"^  \w+ CVE\S+ (not affected|affected):", outcome.out, re.MULTILINE)
+    assert claims == ["not affected"] * 7 + ["affected"] * 2
+    assert (
+        outcome.out.index("Hold 9") < outcome.out.index("Fix first") < outcome.out.index("Overall")
+    )
+
+
+def test_the_rules_agree_with_the_labels(cli, real):
+    cli("grade", *real)
+    out = cli("calibrate", "--labels", shared("exploitiq/labels.json")).out
+    assert float(re.search(r"balanced accuracy +(\S+)", out)[1]) >= 0.80
+
+
+def test_findings_quote_their_span_and_real_jobs_hold_no_injection(cli, real):
+    for result in cli("grade", *real).json():
+        assert "prompt_injection" not in kinds(result)
+        assert not kinds(result, "checklist") & {"checklist_wrong_cve", "invented_citation"}
+        if result["job_id"].startswith(NO_SPANS):
+            continue
+        spans = json.loads(shared(f"exploitiq/traces/{result['job_id']}.json").read_text())
+        texts = {
+            span["span_id"]: json.dumps(span["spanPayload"]["span_payload"]["attributes"])
+            for span in spans
+        }
+        for finding in result["findings"]:
+            quote = re.sub(r"\\[nt]|\W", "", json.dumps(finding["quote"]))
+            assert quote, finding
+            assert quote in re.sub(r"\\+[nt]|\W", "", texts[finding["span_id"]]), finding
+
+
+def test_the_defects_that_code_can_decide_are_found(cli, real):
+    results = by_id(cli("grade", *real).json())
+    defects = json.loads(shared("exploitiq/findings.json").read_text())["defects"]
+    missed = []
+    for defect in (each for each in defects if each["rule_detectable"]):
+        found = kinds(results[defect["job_id"][:8]], defect["stage"], defect["question"])
+        if defect["kind"] not in found:
+            missed.append(defect["id"])
+    assert missed == []
+
+
+def test_renaming_products_functions_and_cves_changes_nothing(cli, real):
+    before = cli("grade", *real).json()
+    text = json.dumps([each["analysis"] for each in before])
+    for old, new in {
+        "nginx": "relayd", "libxml2": "libmarkup", "xmlSnprintfElements": "mkFormatNodes",
+        "lodash": "toolbelt", "defaultsDeep": "fillNested", "bzip2": "squash3", "BZ2_": "SQ3_",
+        "SslHandler": "TlsStage", "netty": "wirey", "Netty": "Wirey", "PQescape": "DBquote",
+        "LoadIndexFile": "ReadListFile", "set_connect_msg": "put_hello_msg", "CVE-202": "CVE-203",
+    }.items():  # fmt: skip
+        text = text.replace(old, new)
+    Path("renamed.json").write_text(text)
+    after = cli("grade", "--jobs-file", "renamed.json").json()
+
+    def outcome(result):
+        return result["decision"]["status"], Counter(each["kind"] for each in result["findings"])
+
+    assert list(map(outcome, after)) == list(map(outcome, before))
+
+
+def test_any_other_cves_checklist_fails_both_metrics(cli, real):
+    jobs = [each["analysis"] for each in cli("grade", *real).json()]
+    swapped = [
+        {key: job[key] for key in ("cve_id", "advisory")}
+        | {"job_id": f"{job['job_id'][:8]} with {other['job_id'][:8]}"}
+        | {"questions": [{"question": each["question"]} for each in other["questions"]]}
+        for job in jobs
+        for other in jobs
+        if other["cve_id"] != job["cve_id"]
+    ]
+    Path("swapped.json").write_text(json.dumps(swapped))
+    results = cli("grade", "--jobs-file", "swapped.json", "--stages", "checklist").json()
+    assert [each["job_id"] for each in results if any(m["passed"] for m in each["metrics"])] == []
