@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 
 from secjudge.cve.analysis import Analysis, Question, ToolCall
 from secjudge.cve.evidence import tools
@@ -141,10 +142,10 @@ class Dossier:
         if not named and re.search(
             r"\b(?:it|they)\b|^(?:and|but|which) (?:is|are)\b", clause.plain
         ):
-            for earlier in context:
-                if earlier is clause:
+            before = list(takewhile(lambda each: each is not clause, context))[-3:]
+            for earlier in reversed(before):
+                if (named := self.functions_in(earlier)) or code_names(earlier.text):
                     break
-                named = self.functions_in(earlier) or named
         return [name for name in named if clause.is_done_to(name)]
 
     def finding(
