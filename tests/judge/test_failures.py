@@ -76,6 +76,12 @@ def test_an_endpoint_that_only_fails_is_given_up(judge, rate, fault, healthy, co
     assert len(judge.requests) < 200
 
 
+def test_a_wait_of_an_hour_is_not_sat_out(judge, rate):
+    judge.script = lambda request: Response(503, "", {"Retry-After": "3600"})
+    assert isinstance(rate(*MANY, concurrency=1)[-1], EndpointDownError)
+    assert len(judge.requests) == 4, "three calls and the probe"
+
+
 def test_a_closed_port_stops_every_call(judge, rate):
     judge.close()
     assert {type(each) for each in rate(*MANY)} == {EndpointDownError}

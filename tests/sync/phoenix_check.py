@@ -22,9 +22,9 @@ main()
 """
 
 
-def wait_for(url, ready):
-    deadline = time.monotonic() + 300
-    while time.monotonic() < deadline:
+def wait_for(url, ready, seconds, alive=lambda: True):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and alive():
         with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=10) as reply:
             if ready(data := json.load(reply)["data"]):
                 return data
@@ -49,7 +49,9 @@ def phoenix(tmp_path):
     command = [os.environ["SECJUDGE_TEST_PHOENIX_PYTHON"], "-c", LAUNCH]
     with subprocess.Popen(command, env=os.environ | settings) as server:
         try:
-            wait_for(f"http://127.0.0.1:{port}/v1/projects", bool)
+            wait_for(
+                f"http://127.0.0.1:{port}/v1/projects", bool, 300, lambda: server.poll() is None
+            )
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
@@ -66,6 +68,7 @@ def test_phoenix_shows_a_synced_run_once(cli, phoenix, monkeypatch):
     shown = wait_for(
         f"{phoenix}/v1/projects/triage/spans?limit=1000",
         lambda spans: any(span["name"] == "secjudge bench run" for span in spans),
+        seconds=40,
     )
     spans = [span for span in shown if span["name"] == "secjudge cve subject"]
     spans.sort(key=lambda span: span["attributes"]["secjudge.subject.id"])

@@ -123,10 +123,12 @@ class ChatClient:
                         await self._give_up(request, error, silent=self._answered_at < started)
                     log.debug("Retrying: %s", error.cause)
                     hint = error.wait if isinstance(error, PassingError) else None
-                    await asyncio.sleep(min(hint or backoff(attempt), _LONGEST_WAIT))
+                    await asyncio.sleep(hint or backoff(attempt))
 
     def _attempts_for(self, error: ServiceError) -> int:
-        if isinstance(error, TimedOutError) or not isinstance(error, PassingError | TransportError):
+        if isinstance(error, PassingError):
+            return _ATTEMPTS if (error.wait or 0) <= _LONGEST_WAIT else 1
+        if isinstance(error, TimedOutError) or not isinstance(error, TransportError):
             return 1
         return 2 if isinstance(error, UnreachableError) and not self.usage.calls else _ATTEMPTS
 

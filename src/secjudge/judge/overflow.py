@@ -7,7 +7,7 @@ from secjudge.judge.ratings import RatingTask
 
 _LEAST_TEXT_CHARS, _LEAST_TOKENS = 400, 1024
 _SMALLEST_CONTEXT = 256
-# Prompts run at 3 to 5 characters a token.
+# Real prompts run at 2.2 to 4.1 characters a token with SmolLM2's small vocabulary.
 _SUSPECT_RATIO, _IMPOSSIBLE_RATIO = 4.5, 10
 # Padding and rules of dashes take few tokens, and must not pass for a cut.
 _PADDING = re.compile(r"(\W)\1{3,}")
