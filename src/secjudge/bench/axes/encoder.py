@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,9 @@ ENCODERS = {
 }
 
 MOST_TOKENS = 512
-_BATCH_TOKENS = 1024
+# Cores take whole batches. Sharing one makes them wait on each other, badly so on a busy machine.
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_LANES = min(_CORES, 8)
 # Query, key, value, attention output, its norm, the two feed-forward layers, and their norm.
 _PARTS = {
     "roberta": "encoder.layer attention.self.query attention.self.key attention.self.value "
@@ -66,7 +69,12 @@ class Encoder:
         try:
             with tempfile.TemporaryDirectory() as folder:
                 _convert(weights, config, recipe.layer, folder)
-                self._model = ctranslate2.Encoder(folder, compute_type="float32")
+                self._model = ctranslate2.Encoder(
+                    folder,
+                    compute_type="float32",
+                    inter_threads=_LANES,
+                    intra_threads=_CORES // _LANES,
+                )
         except OSError as error:
             raise ServiceError(
                 f"The encoder {name} cannot be prepared ({error})",
@@ -75,15 +83,21 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> list[Embedding]:
         tokens = [self._tokens(text) for text in texts]
-        waiting = sorted(range(len(texts)), key=lambda place: -len(tokens[place]))
-        vectors: dict[int, Vectors] = {}
+        waiting, batches = sorted(range(len(texts)), key=lambda place: -len(tokens[place])), []
         while waiting:
-            size = _BATCH_TOKENS // len(tokens[waiting[0]])
-            batch, waiting = waiting[:size], waiting[size:]
+            size = MOST_TOKENS // len(tokens[waiting[0]])
+            batches.append(waiting[:size])
+            del waiting[:size]
+        vectors: dict[int, Vectors] = {}
+
+        def encode(batch: list[int]) -> None:
             output = self._model.forward_batch([tokens[place] for place in batch])
             for place, padded in zip(batch, np.array(output.last_hidden_state), strict=True):
                 own = padded[: len(tokens[place])]
                 vectors[place] = own / np.linalg.norm(own, axis=1, keepdims=True)
+
+        with ThreadPoolExecutor(_LANES) as lanes:
+            list(lanes.map(encode, batches))
         return [
             Embedding(vectors[place], np.isin(ids, (ids[0], ids[-1]), invert=True))
             for place, ids in enumerate(tokens)
