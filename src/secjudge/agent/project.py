@@ -126,7 +126,6 @@ class Project:
             and self.config.allow_private_urls,
         )
         self._withheld: set[URL] = set()
-        settings.secret("AGENT_API_KEY")
         remember_headers(self.config.headers)
 
     def weights(self, case: Case) -> dict[str, float]:
