@@ -22,6 +22,8 @@ _ABOUT_EXPOSURE = re.compile(
     r"input|untrusted|attack|craft|malicious|expos|network|user|remote|config|enabl|mitigat|validat|sanit|exploit"
 )
 
+_ENOUGH_TOPICS = 50
+
 _Fault = tuple[str, Severity, str, str]
 
 
@@ -75,9 +77,11 @@ def _other_cve(dossier: Dossier, text: str, known: set[str]) -> str | None:
     asked = topics(text)
     shared = len(asked & known) / max(1, len(asked))
     in_package = _names_the_flaw(dossier, text)
-    if shared < (0.3 if in_package else 0.65) or (
-        names and dossier.flaw.functions and not in_package
-    ):
+    if in_package:  # It may be about another CVE of that package, but a thin advisory cannot say.
+        foreign = shared < 0.3 and len(known) >= _ENOUGH_TOPICS
+    else:
+        foreign = shared < 0.65 or bool(names and dossier.flaw.functions)
+    if foreign:
         return f"The checklist names no code of {analysis.cve_id}, and is on another topic."
     return None
 
