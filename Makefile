@@ -21,6 +21,13 @@ audit: .venv/.installed
 	$(INSTALL) pip-audit
 	$(BIN)/pip-audit --requirement constraints.txt --no-deps --disable-pip
 
+# A plain install, as users have, with the library that it is timed against beside it.
+bench:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt '.[dask]'
+	.venv-bench/bin/python -m pip install --quiet pydantic-evals 'pydantic-ai-slim[openai]'
+	.venv-bench/bin/python benchmarks/grade_speed.py
+
 # Pins the newest versions of everything that `dev` installs.
 constraints:
 	$(PYTHON) -m venv --clear .venv-pins

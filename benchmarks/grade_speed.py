@@ -1,0 +1,200 @@
+"""Time and peak memory of `secjudge grade`, as whole processes. Run it with `make bench`.
+
+The inputs are the 14 real jobs of ../shared, copied under new ids; the largest needs 3 GB of
+temporary space. The judge is a mock on loopback that serves 16 calls at once, each in 0.25 s.
+"""
+
+import argparse
+import asyncio
+import json
+import math
+import os
+import platform
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from aiohttp import web
+
+REAL = Path(__file__).parents[2] / "shared" / "data" / "exploitiq"
+BIN = Path(sys.executable).parent
+LATENCY, SLOTS = 0.25, 16
+
+
+class Judge:
+    def __init__(self):
+        self.arrivals = []
+        started = threading.Event()
+        threading.Thread(target=asyncio.run, args=(self.serve(started),), daemon=True).start()
+        started.wait()
+
+    async def serve(self, started):
+        self.slots = asyncio.Semaphore(SLOTS)
+        app = web.Application()
+        app.router.add_post("/v1/chat/completions", self.answer)
+        runner = web.AppRunner(app)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+        started.set()
+        await asyncio.Event().wait()
+
+    async def answer(self, request):
+        self.arrivals.append(time.perf_counter())
+        body = await request.json()
+        if tools := body.get("tools"):  # pydantic-evals asks for its verdict as a tool call.
+            verdict = json.dumps({"reason": "Fine.", "pass": True, "score": 1})
+            call = {"name": tools[0]["function"]["name"], "arguments": verdict}
+            message = {"tool_calls": [{"id": "1", "type": "function", "function": call}]}
+        else:
+            criteria = body["response_format"]["json_schema"]["schema"]["required"]
+            rating = {"evidence": "Fine.", "quote": "", "rating": 4}
+            message = {"content": json.dumps(dict.fromkeys(criteria, rating))}
+        async with self.slots:
+            await asyncio.sleep(LATENCY)
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", **message}}
+        about = {"id": "1", "object": "chat.completion", "created": 1, "model": "mock"}
+        return web.json_response({**about, "choices": [choice]})
+
+
+class Timing(NamedTuple):
+    seconds: list[float]
+    mib: float
+    cpu: float
+    calls: int
+    first_call: float
+
+    @property
+    def median(self):
+        return median(self.seconds)
+
+    @property
+    def limit(self):
+        return math.ceil(self.calls / SLOTS) * LATENCY
+
+    def __str__(self):
+        spread = f"{min(self.seconds):.2f} to {max(self.seconds):.2f}"
+        return f"{self.median:.2f} s ({spread}), CPU {self.cpu:.2f} s, {self.mib:.0f} MiB"
+
+
+def timed(command, runs, judge):
+    """Each run has an empty folder, and so an empty store."""
+    rows = []
+    settings = {"PATH": os.defpath, "JUDGE_BASE_URL": judge.url, "JUDGE_MODEL": "mock"}
+    for _ in range(runs):
+        judge.arrivals.clear()
+        with tempfile.TemporaryDirectory() as folder:
+            started = time.perf_counter()
+            process = subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - started
+        if status:
+            sys.exit(f"This failed: {command}")
+        first = judge.arrivals[0] - started if judge.arrivals else 0
+        rows.append((seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, first))
+    seconds, mib, cpu, first = zip(*rows, strict=True)
+    return Timing(seconds, max(mib), median(cpu), len(judge.arrivals), median(first))
+
+
+def write_inputs(folder, copies, one_file):
+    """One file holds its spans in random order. Runs apart, to keep this process small."""
+    (folder / "traces").mkdir(parents=True)
+    jobs, spans = [], []
+    for job in json.loads((REAL / "jobs.json").read_text()):
+        trace = REAL / "traces" / f"{job['job_id']}.json"
+        text = trace.read_text() if trace.exists() else "[]"
+        for copy in range(copies):
+            new_id = f"{copy:04}{job['job_id'][4:]}"
+            jobs.append(job | {"job_id": new_id})
+            if one_file:
+                spans += json.loads(text.replace(job["job_id"], new_id))
+            else:
+                (folder / "traces" / f"{new_id}.json").write_text(
+                    text.replace(job["job_id"], new_id)
+                )
+    (folder / "jobs.json").write_text(json.dumps(sorted(jobs, key=lambda job: job["job_id"])))
+    if one_file:
+        random.Random(0).shuffle(spans)
+        (folder / "spans.json").write_text(json.dumps(spans, separators=(",", ":")))
+
+
+def grade(root, copies, judge, *flags, one_file=False):
+    folder = root / f"{copies}-{one_file}"
+    if not folder.exists():
+        arguments = f"Path({str(folder)!r}), {copies}, {one_file}"
+        code = f"from grade_speed import *; write_inputs({arguments})"
+        subprocess.run([sys.executable, "-B", "-c", code], cwd=Path(__file__).parent, check=True)
+    traces = folder / ("spans.json" if one_file else "traces")
+    inputs = ("--jobs-file", folder / "jobs.json", "--traces-file", traces)
+    return [BIN / "secjudge", "grade", "--mode", "local", *inputs, "--judge", judge, *flags]
+
+
+@contextmanager
+def cluster():
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as started:
+        yield started.scheduler_address
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5, help="the long cases get at most 3")
+    runs = parser.parse_args().runs
+    if not REAL.exists():
+        sys.exit(f"The real jobs are missing: {REAL}")
+    judge, few, missed = Judge(), min(runs, 3), []
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+
+    def show(work, timing, *targets):
+        print(f"{work}: {timing}", flush=True)
+        for what, value, most in targets:
+            print(
+                f"    {what}: {value:.2f}, at most {most:g}: {'met' if value <= most else 'MISSED'}"
+            )
+            missed.extend([what] * (value > most))
+
+    def against_limit(timing, most):
+        what = f"times the limit of {timing.limit:g} s for {timing.calls} calls"
+        return f"{what} (first after {timing.first_call:.2f} s)", timing.median / timing.limit, most
+
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        help_ = timed([BIN / "secjudge", "--help"], runs * 2, judge)
+        show("--help", help_, ("seconds", help_.median, 0.3))
+        small = timed(grade(root, 1, "llm"), runs, judge)
+        script = Path(__file__).with_name("pydantic_evals_run.py").absolute()
+        rival = timed([sys.executable, script, judge.url, str(small.calls)], runs, judge)
+        show(f"pydantic-evals, {rival.calls} calls", rival)
+        share = ("share of the time of pydantic-evals", small.median / rival.median, 0.5)
+        show("14 jobs, LLM judge", small, against_limit(small, 1.5), share)
+        large = timed(grade(root, 10, "llm", "--no-cache"), few, judge)
+        show("140 jobs in a folder, LLM judge", large, against_limit(large, 1.1))
+        base = timed(grade(root, 1, "rules", one_file=True), runs, judge)
+        show("14 jobs in one file, rules", base)
+        one = timed(grade(root, 10, "rules", one_file=True), runs, judge)
+        size = (root / "10-True" / "spans.json").stat().st_size / 1e6
+        growth = ("times 14 jobs", one.median / base.median, 11)
+        show(f"140 jobs in one {size:.0f} MB file, rules", one, ("MiB", one.mib, 150), growth)
+        some = timed(grade(root, 10, "rules"), runs, judge)
+        show("140 jobs in a folder, rules", some)
+        many = timed(grade(root, 100, "rules"), few, judge)
+        per_job = ("time per job against 140 jobs", many.median / 10 / some.median, 1)
+        show("1,400 jobs in a folder, rules", many, ("MiB", many.mib, 200), per_job)
+        with cluster() as address:
+            spread = timed(grade(root, 10, "rules", "--scheduler", address), few, judge)
+        show("140 jobs in a folder, rules, two Dask workers (CPU of the main process)", spread)
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
