@@ -245,6 +245,14 @@ def test_a_tool_that_does_not_exist_is_a_call_that_never_ran(read, generation):
     assert [call["tool"] for call in question["unrun_calls"]] == ["Oracle"]
 
 
+def test_a_trace_that_keeps_no_llm_spans_still_gives_the_calls(read):
+    job = simple()
+    (question,) = read(job.record, without(job.spans, lambda _, kind: kind == "LLM"))[0][
+        "questions"
+    ]
+    assert (question["calls_recorded"], len(question["tool_calls"])) == (True, 1)
+
+
 def test_two_runs_of_one_job_are_not_mixed(read):
     job, again = (
         simple(),

@@ -244,6 +244,11 @@ def test_usual_spellings_of_a_time(written):
     assert clean_timestamp(written, "here") == "2026-03-11T10:15:38"
 
 
+@pytest.mark.parametrize("day", ["2026/03/11", "2026-03-11", "11 Mar 2026"])
+def test_a_fraction_of_a_second_is_kept(day):
+    assert clean_timestamp(f"{day} 10:15:38.38469", "here") == "2026-03-11T10:15:38.38469"
+
+
 def test_an_ambiguous_time_is_named_and_left_out(parse, complaint):
     save("job.json", {**simple().record, "execution_start_timestamp": "03/11/2026 10:15"})
     assert "'03/11/2026 10:15' is left out" in complaint("job.json", code=0)

@@ -164,7 +164,9 @@ def test_swapped_files_are_called_so(complaint, jobs, folder, convert):
         (b"a,b\n1,2\n", "-file reads "),
         (b"\x89PNG\r\n\x1a\n\0\0", "-file reads "),
         (b"[" * 5000, "nesting limit"),
+        (b"[" + b"0," * 20_000, "unreadable records limit of 10,000"),
     ],
+    ids=range(10),
 )
 def test_a_bad_file_is_refused_with_its_name_cause_and_fix(complaint, jobs, content, cause):
     Path("bad.json").write_bytes(content)

@@ -66,8 +66,10 @@ def parse_records(
     if _is_json_lines(head.lstrip()):
         return _lines(stream, name, on_bad_line)
     if not head.lstrip().startswith((b"{", b"[")):
+        start = head.lstrip()[:20].splitlines()[0].decode(errors="replace")
         raise NotJson(
-            f"{name} is not a JSON object, list or lines", "Check that it is the right file."
+            f"{name} is not a JSON object, list or lines: it starts with {start!r}",
+            "Check that it is the right file.",
         )
     return _documents(stream, name, inside)
 
@@ -236,7 +238,7 @@ def _invalid(error: Exception, name: str, number: int) -> InputError:
         return InputError(f"{name} is not in UTF-8 or UTF-16, as JSON must be", "Save it as UTF-8.")
     return InputError(
         f"{name} is not valid JSON near record {number} ({reason})",
-        "Check that it is the right file, or correct it.",
+        "Check that it is the right file. JSON allows no trailing comma, comment or NaN.",
     )
 
 

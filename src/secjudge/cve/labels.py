@@ -90,9 +90,8 @@ def clean_timestamp(written: object, where: str) -> str | None:
         moment = _moment(text)
         if _ISO_TIME.fullmatch(text):
             return text
-        return (
-            (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat()
-        )
+        moment = (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None)
+        return moment.isoformat().rstrip("0") if moment.microsecond else moment.isoformat()
     except (ValueError, OverflowError):
         # No score depends on it, so the job is graded without it.
         log.warning(
@@ -117,12 +116,18 @@ def nanoseconds_of(written: object) -> int:
 def _moment(text: str) -> datetime:
     if epoch := re.fullmatch(r"(\d{10})\.?(\d*)|/Date\((\d{10})(\d{3})\)/", text):
         seconds, fraction = epoch[1] or epoch[3], epoch[2] or epoch[4] or ""
-        micro = int(fraction[:6].ljust(6, "0"))
-        return datetime.fromtimestamp(int(seconds), UTC).replace(microsecond=micro)
-    if re.search(r"[A-Za-z]{3} ", text) and not re.search(r"(?i)\b[ap]m\b", text):
-        return parsedate_to_datetime(text)
+        moment = datetime.fromtimestamp(int(seconds), UTC)
+        return moment.replace(microsecond=_microseconds(fraction))
+    if re.search(r"[A-Za-z]{3} ", text) and not re.search(r"(?i)[ap]m\b", text):
+        fraction = re.search(r"(?<=:\d\d)\.(\d+)", text)
+        moment = parsedate_to_datetime(text.replace(fraction[0], "") if fraction else text)
+        return moment.replace(microsecond=_microseconds(fraction[1] if fraction else ""))
     text = re.sub(r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3", text.upper())
     return datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", re.sub(r" (?=[+-]\d)", "", text)))
+
+
+def _microseconds(fraction: str) -> int:
+    return int(fraction[:6].ljust(6, "0"))
 
 
 def _standard(found: re.Match[str]) -> str:

@@ -144,7 +144,7 @@ def _reaches_the_end(question: Question, thread: Thread, steps: list[Step], trac
     if question.answer.strip().startswith(FAILED_ANSWERS):
         # No span shows the end, but the span around it closes only afterwards.
         return bool(thread.spans) if thread.top else bool(trace.named(EXECUTOR))
-    if thread.top and question.tool_calls:
+    if thread.top and question.tool_calls and not trace.keeps_thoughts:
         return True
     said = [span.output or "" for span in thread.spans if span.kind == "LLM"]
     return any(squeezed(question.answer)[:200] in squeezed(text) for text in said[-1:])

@@ -1,6 +1,7 @@
 """The jobs in the user's file or folder, each recognised by its content."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from secjudge.core.errors import InputError
@@ -11,7 +12,7 @@ from secjudge.cve.readers.jobs import markdown
 from secjudge.cve.readers.jobs.model import JobRecord
 from secjudge.cve.readers.span_files import SUFFIXES
 from secjudge.cve.readers.spans.otlp import SPANS_AT
-from secjudge.cve.readers.values import WrongOption
+from secjudge.cve.readers.values import UNREADABLE, WrongOption
 from secjudge.cve.source import MOST_PROBLEMS
 
 _MARKDOWN = (".md", ".markdown")
@@ -21,23 +22,21 @@ def records_in_files(source: Path, note: Callable[[str], None]) -> Iterator[tupl
     """What cannot be read is noted. When that is everything, it is an `InputError`."""
     faults: list[InputError] = []
     swapped, any_read = None, False
-
-    def on_fault(error: InputError) -> None:
-        if len(faults) < MOST_PROBLEMS:
-            faults.append(error)
-
     for path in files_in(source, SUFFIXES + _MARKDOWN):
+        found: list[InputError] = []
+        on_fault = partial(_collect, found, path)
         try:
-            for found in _records(_values(path, source, on_fault), on_fault):
+            for record in _records(_values(path, source, on_fault), on_fault):
                 any_read = True
-                yield found
+                yield record
         except WrongOption as error:  # In a folder, traces may lie beside their jobs.
             swapped = swapped or error
         except InputError as error:
             fault = InputError(error.cause, jobs.KINDS) if isinstance(error, NotJson) else error
             if not source.is_dir():
                 raise fault from None
-            on_fault(fault)
+            found.insert(0, fault)
+        faults += found[: MOST_PROBLEMS - len(faults)]
     if not any_read:
         cause, fix = (
             (f" that can be read: {faults[0].cause}", faults[0].fix) if faults else ("s", "")
@@ -45,6 +44,12 @@ def records_in_files(source: Path, note: Callable[[str], None]) -> Iterator[tupl
         raise swapped or InputError(f"{source} holds no job{cause}", fix or jobs.KINDS)
     for fault in faults:
         note(str(fault))
+
+
+def _collect(faults: list[InputError], path: Path, fault: InputError) -> None:
+    faults.append(InputError(fault.cause, fault.fix))  # Its traceback would hold the record.
+    if len(faults) > UNREADABLE.most:
+        raise InputError(f"{UNREADABLE.exceeded(path).cause} ({faults[0].cause})", jobs.KINDS)
 
 
 def _values(path: Path, source: Path, on_fault: OnBadLine) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Container
+from functools import partial
 from pathlib import Path
 
 from secjudge.core import limits
@@ -12,7 +13,6 @@ from secjudge.core.records import NotJson, read_records
 from secjudge.cve.readers.spans import KINDS, BadSpan, Span, otlp, read_spans, spans_in
 from secjudge.cve.readers.spool import Spool
 from secjudge.cve.readers.values import WrongOption
-from secjudge.cve.source import MOST_PROBLEMS
 from secjudge.runs.executors import Workers
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -43,19 +43,13 @@ class SpanFiles:
     async def spool(self, path: Path) -> None:
         """Stream a file of any size to disk."""
         faults: list[BadSpan] = []
-
-        def bad_line(error: InputError) -> None:
-            faults.extend([BadSpan(None, error.cause)][: MOST_PROBLEMS - len(faults)])
-
         before, touched = self.count, set()
+        records = partial(read_records, path, inside=otlp.SPANS_AT)
         try:
-            for span in read_spans(read_records(path, bad_line, otlp.SPANS_AT)):
+            for span in read_spans(records, path, faults):
                 await asyncio.sleep(0)  # Lets a signal through.
-                if isinstance(span, Span):
-                    self._keep(span)
-                    touched.add(span.job_id or span.trace_id)
-                elif len(faults) < MOST_PROBLEMS:
-                    faults.append(span)
+                self._keep(span)
+                touched.add(span.job_id or span.trace_id)
         except InputError as error:
             self._refuse(error, [] if isinstance(error, NotJson) else [None, *touched])
         if faults and self.count == before:

@@ -48,6 +48,11 @@ class Trace:
         return span.parent != "" and span.parent not in self._by_id
 
     @cached_property
+    def keeps_thoughts(self) -> bool:
+        """An exporter can be set to leave out LLM spans, which are most of a trace."""
+        return any(span.kind == "LLM" and span.function not in state.STAGES for span in self.spans)
+
+    @cached_property
     def root(self) -> Span | None:
         """The span that the stages hang from. It can have any name, and a parent."""
         stages = self.named(*state.STAGES, *RPM_GRAPHS)

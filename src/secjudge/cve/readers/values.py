@@ -11,6 +11,9 @@ from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.records import has_few_values, without_lone_surrogates
 
+# Without it a large file of the wrong kind would take minutes to refuse.
+UNREADABLE = limits.Limit("unreadable records", 10_000, "10,000 in a file")
+
 
 class WrongOption(InputError):  # noqa: N818
     """A file of jobs was given as traces, or the reverse."""

@@ -1,6 +1,7 @@
 """The pipeline's Markdown reports, read into the shape of its JSON output."""
 
 import html
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -115,10 +116,11 @@ def _as_output(sections: list[_Section], name: str) -> dict[str, Any]:
 def _description(sections: list[_Section]) -> tuple[str, str]:
     """The text under `## <id>`, and the quoted lines there, which give its other ids."""
     text = sections[0].body.partition("\n## ")[2].partition("\n")[2]
-    for section in sections[1:]:
-        if "<a " in section.heading or section.kind not in ("Summary", "References"):
-            break
-        text += section.heading + section.body
+    own = itertools.takewhile(
+        lambda each: "<a " not in each.heading and each.kind in ("Summary", "References"),
+        sections[1:],
+    )
+    text += "".join(each.heading + each.body for each in own)
     lines = text.split("\n")
     aliases = [line for line in lines if re.match(r"> ?[A-Z]+-ID:", line)]
     prose = (line for line in lines if line not in aliases[:2] and "`Disputed`" not in line)
@@ -145,15 +147,20 @@ def _checklist(sections: list[_Section]) -> list[dict[str, Any]]:
 
 def _with_own_headings_rejoined(sections: list[_Section]) -> list[_Section]:
     """An answer may have a `### Summary` or `## Step 1` of its own."""
-    joined: list[_Section] = []
+    groups: list[list[_Section]] = []
     for section in sections:
         is_structure = "<a " in section.heading or "> **Input**:" in section.body
-        in_answer = joined and joined[-1].kind == "question" and not _is_closed(joined[-1].body)
+        in_answer = (
+            groups and groups[-1][0].kind == "question" and not _is_closed(groups[-1][-1].body)
+        )
         if in_answer and not is_structure and section.kind != "call":
-            joined[-1] = joined[-1]._replace(body=joined[-1].body + section.heading + section.body)
+            groups[-1].append(section)
         else:
-            joined.append(section)
-    return joined
+            groups.append([section])
+    return [
+        first._replace(body=first.body + "".join(each.heading + each.body for each in rest))
+        for first, *rest in groups
+    ]
 
 
 def _is_closed(body: str) -> bool:

@@ -1,14 +1,15 @@
 """The formats that --traces-file takes. A new one is a module here and an entry in `FORMATS`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, Protocol
 
 from secjudge.core.errors import InputError
-from secjudge.core.records import Record, records_in
+from secjudge.core.records import OnBadLine, Record, records_in
 from secjudge.cve.readers import jobs, state
 from secjudge.cve.readers.spans import envelope, flat, otlp
 from secjudge.cve.readers.spans.model import BadSpan, Span
-from secjudge.cve.readers.values import WrongOption, first_text, json_object
+from secjudge.cve.readers.values import UNREADABLE, WrongOption, first_text, json_object
 
 __all__ = ["FORMATS", "KINDS", "BadSpan", "Span", "format_of", "read_spans", "spans_in"]
 
@@ -35,22 +36,34 @@ def format_of(value: Any) -> SpanFormat | None:
 
 def spans_in(data: bytes, name: str) -> list[Span | BadSpan]:
     """The spans of one job's file or API response. It can run on a worker."""
-    faults: list[InputError] = []
-    spans = list(read_spans(records_in(data, name, faults.append)))
-    return spans + [BadSpan(None, fault.cause) for fault in faults]
+    faults: list[BadSpan] = []
+    spans = list(read_spans(partial(records_in, data, name), name, faults))
+    return [*spans, *faults]
 
 
-def read_spans(records: Iterable[Record]) -> Iterator[Span | BadSpan]:
-    """Raises `WrongOption` when the file turns out to hold jobs."""
+def read_spans(
+    records: Callable[[OnBadLine], Iterable[Record]], name: object, faults: list[BadSpan]
+) -> Iterator[Span]:
+    """What is not a span goes to `faults`. Raises `WrongOption` for a file of jobs."""
+
+    def note(fault: BadSpan) -> None:
+        faults.append(fault)
+        if len(faults) > UNREADABLE.most:
+            raise InputError(f"{UNREADABLE.exceeded(name).cause} ({faults[0].cause})", KINDS)
+
     any_spans = False
-    for where, value in records:
+    for where, value in records(lambda error: note(BadSpan(None, error.cause))):
         if found := format_of(value):
             any_spans = True
-            yield from (_read(found, each, where) for each in found.split(value))
+            for span in (_read(found, each, where) for each in found.split(value)):
+                if isinstance(span, Span):
+                    yield span
+                else:
+                    note(span)
         elif not any_spans and jobs.format_of(value):
             raise WrongOption(f"{where} is a job, not a span")
         else:
-            yield _bad(value, f"{where} is not a span")
+            note(_bad(value, f"{where} is not a span"))
 
 
 def _read(found: SpanFormat, value: Any, where: str) -> Span | BadSpan:
