@@ -286,3 +286,42 @@ def test_a_clause_is_always_a_literal_part_of_its_text(text):
 )
 def test_any_output_has_a_reading(tool, output):
     assert read_result(ToolCall(tool=tool, output=output)).outcome in Outcome
+
+
+@pytest.mark.parametrize(
+    ("code", "reason", "decision"),
+    [
+        ("open_profile(strict_mode=True)", "The loader runs with strict_mode=True.", "supported"),
+        ("open_profile(strict_mode=False)", "The loader runs with strict_mode=True.", "hold"),
+        ("# TODO strict_mode=True", "The loader runs with strict_mode=True.", "hold"),
+        ("open_profile(strict_mode=True)", "A gateway filters the profile upload request.", "hold"),
+        ("pass", "In shop/views.py, import_profile guards load_profile.", "hold"),
+    ],
+)
+def test_a_defence_must_be_named_and_seen(grade, demo, code, reason, decision):
+    job = demo["demo-1"]
+    hits = [{"source": "shop/settings.py", "content": code}]
+    job["questions"][1]["tool_calls"].append(
+        {"tool": "Code Keyword Search", "input": "strict_mode", "output": json.dumps(hits)}
+    )
+    job["verdict"] = {"label": "protected_by_mitigating_control", "reason": reason}
+    assert grade(job)["decision"]["status"] == decision
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The Call Chain Analyzer returned False for load_profile.",
+        "load_profile appears nowhere in the application.",
+        "The vulnerable function is never called.",
+        "quickconf is not installed.",
+    ],
+)
+def test_a_result_must_not_be_misreported(grade, demo, answer):
+    demo["demo-1"]["questions"][0]["answer"] = answer
+    assert "answer_contradicts_tool" in kinds(grade(demo["demo-1"]), question=1)
+
+
+def test_a_summary_may_not_add_a_safeguard(grade, demo):
+    demo["demo-2"]["summary"] += " All requests are also authenticated."
+    assert not metric(grade(demo["demo-2"]), "SUMMARY_QUALITY")["passed"]

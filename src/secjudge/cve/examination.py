@@ -5,11 +5,11 @@ from msgspec import Struct
 
 from secjudge.cve.analysis import Analysis, ToolCall
 from secjudge.cve.checks import CHECKS
-from secjudge.cve.decision import decide
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.readings import TRACED, Outcome, Reading
 from secjudge.cve.readers.job import Job, read_job
 from secjudge.cve.results import Decision, Finding
+from secjudge.cve.verdict.decision import decide
 
 _MOST_DECISIVE_CALLS = 8
 _MOST_CALLS_WITHOUT_A_QUESTION = 40

@@ -121,9 +121,15 @@ def _unexamined(dossier: Dossier, inquiry: Inquiry, clause: Clause) -> str | Non
     )
     if results.application_code or results.having(Outcome.PATH):
         searched = searched or _reads_the_code(dossier, inquiry, clause)
-    elif searched and clause.is_of_the_product and not clause.negated:
+    elif searched and not clause.negated and (clause.is_of_the_product or _says_yes(inquiry)):
         return "The answer states this of the application, but no result is from its code."
     return None if searched else "No search was about this, and no result shows it."
+
+
+def _says_yes(inquiry: Inquiry) -> bool:
+    return inquiry.clauses[0].plain.startswith("yes") and not any(
+        each.is_of_a_dependency for each in inquiry.clauses
+    )
 
 
 def _follows_from_other_results(inquiry: Inquiry, clause: Clause) -> bool:
@@ -147,7 +153,9 @@ def _reads_the_code(dossier: Dossier, inquiry: Inquiry, clause: Clause) -> bool:
         for name in code_names(question.answer) + files_in_text(question.answer)
         if name not in question.question and name not in known
     )
-    at_a_call_site = any(map(results.application_use, dossier.flaw.functions))
+    at_a_call_site = any(
+        map(results.application_use, dossier.flaw.functions + dossier.functions_traced)
+    )
     return (
         any(name in shown for name in cited)
         or (at_a_call_site and (not clause.negated or clause.reports_nothing_found))

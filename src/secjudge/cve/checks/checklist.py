@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from secjudge.cve.evidence.claims import plain_text
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
-from secjudge.cve.evidence.names import code_names, files_in_text, mentions, topics
+from secjudge.cve.evidence.names import code_names, files_in_text, is_distinctive, mentions, topics
 from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import ids_in
@@ -76,9 +76,10 @@ def _other_cve(dossier: Dossier, text: str, known: set[str]) -> str | None:
     # An agent may infer a function that the advisory does not name, so the topic decides.
     asked = topics(text)
     shared = len(asked & known) / max(1, len(asked))
-    in_package = _names_the_flaw(dossier, text)
-    if in_package:  # It may be about another CVE of that package, but a thin advisory cannot say.
-        foreign = shared < 0.3 and len(known) >= _ENOUGH_TOPICS
+    other_code = bool(names) and any(map(is_distinctive, analysis.advisory.description.split()))
+    # In the right package it may still be about another CVE, but a thin advisory cannot tell.
+    if _names_the_flaw(dossier, text):
+        foreign = shared < 0.3 and (len(known) >= _ENOUGH_TOPICS or other_code)
     else:
         foreign = shared < 0.65 or bool(names and dossier.flaw.functions)
     if foreign:

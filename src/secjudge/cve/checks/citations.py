@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from secjudge.cve.evidence.claims import Clause, clauses
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import code_names, files_in_text, versions_in
-from secjudge.cve.evidence.phrases import About
+from secjudge.cve.evidence.phrases import ADVICE, About
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import MEANINGS, ids_in
 from secjudge.cve.results import Finding, Stage
 
-_ADVICE = re.compile(r"\b(?:recommend\w*|should|consider|advis\w+|e\.g|for example)\b")
+_LOOKED = re.compile("search|looked|quer")
 _MOST_PER_TEXT = 3
 
 
@@ -54,6 +54,7 @@ def check(dossier: Dossier) -> Iterator[Finding]:
             *advisory.ids,
             *advisory.packages,
             *advisory.functions,
+            *(each for ranges in advisory.affected_versions.values() for each in ranges),
             *product,
             *MEANINGS,
         ]
@@ -115,7 +116,7 @@ def _unknown(
         for what, cited, parts in _citations(clause):
             corpus = (
                 looked_for
-                if clause.negated or not clause.asserts or "search" in clause.plain
+                if clause.negated or not clause.asserts or _LOOKED.search(clause.plain)
                 else known
             )
             if not all(corpus.has(part) for part in parts):
@@ -130,12 +131,13 @@ def _citations(clause: Clause) -> Iterator[tuple[str, str, list[str]]]:
     """What kind of thing, its name, and the parts of it that the evidence must have."""
     # To say that something was not found, or to recommend it, is not to cite it.
     denies_existence = clause.reports_nothing_found or clause.claims.get(About.PRESENT) is False
-    if _ADVICE.search(clause.plain) or (denies_existence and About.REACHABLE not in clause.claims):
+    if ADVICE.search(clause.plain) or (denies_existence and About.REACHABLE not in clause.claims):
         return
     for path in files_in_text(clause.text):
         yield "file", path, [part for part in path.split("/") if part.strip(".")]
-    for name in code_names(clause.text):
-        if last := short_name(name):
+    for name in (names := code_names(clause.text)):
+        is_a_prefix = len(names) == 1 and f"{name} functions" in clause.text  # Of a family of them.
+        if (last := short_name(name)) and not is_a_prefix:
             yield "name", name, [last]
     for version in versions_in(clause.text):
         yield (

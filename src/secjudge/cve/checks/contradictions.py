@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from secjudge.cve.evidence.claims import Clause, stances
 from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.evidence.names import code_names, mentions, versions_in
+from secjudge.cve.evidence.names import (
+    code_names,
+    mentions,
+    settings_in,
+    versions_in,
+    without_comments,
+)
 from secjudge.cve.evidence.phrases import About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
 from secjudge.cve.evidence.results import Results
@@ -17,15 +23,15 @@ _QUALIFIED = phrases(
     r"with, without, on, for, untrusted, attackers?, remote\w*, user\w*, input, unauthenticated",
     r"network, other, else\w*",
 )
+_A_FUNCTION = re.compile(r"(?:\w+ ){1,4}(?:function|method)s? (?:is|are)\b")
 _DIRECTLY = phrases("directly, direct, by name, explicitly, analyzer, finder, search")
 _IN_PLACE = phrases(
-    "installed, upgraded, updated, pinned, in use, ships, shipped, bundled, running"
+    "installed, upgraded, updated, pinned, in use, ships, shipped, bundled, running", "is on, is at"
 )
 _A_BOUND = phrases(
     "before, prior, below, above, than, earlier, later, newer, older, range, until, through",
     r"fix\w*(?= in), patched in, predates?, recommend\w*",
 )
-_SETTING = re.compile(r"\b([A-Za-z_]\w{3,60}) ?= ?(true|false|\d+)\b", re.IGNORECASE)
 
 
 class _Clash(NamedTuple):
@@ -73,25 +79,32 @@ def _first_clash(
 def _about_a_function(
     dossier: Dossier, results: Results, clause: Clause, text: list[Clause]
 ) -> _Clash | None:
-    if not clause.claims:
-        return None
     named = dossier.functions_in(clause, text)
-    sentence = (each for each in text if each.sentence == clause.sentence)
-    names_other_code = any(code_names(each.text) for each in sentence)
-    if not named and About.REACHABLE in clause.claims and not names_other_code:
-        # "The vulnerable function" is whichever was traced. With several, any may be meant.
-        traced = list(dict.fromkeys(each.function for each in results.having(*TRACED)))
-        meant = [name for name in traced if name in dossier.flaw.functions] or traced
-        clashes = [_reach(results, clause, name) for name in meant]
-        return clashes[0] if clashes and all(clashes) else None
     reached = True in stances(text, About.REACHABLE)
-    clashes = [
-        _reach(results, clause, name)
-        or _use(results, clause, name, reached)
-        or _presence(results, clause, name)
-        for name in named
-    ]
-    return next(filter(None, clashes), None)
+
+    def clash(name: str) -> _Clash | None:
+        return (
+            _reach(results, clause, name)
+            or _use(results, clause, name, reached)
+            or _presence(results, clause, name)
+            or _misreport(results, clause, name)
+        )
+
+    if named:
+        return next(filter(None, map(clash, named)), None)
+    of_a_function = About.REACHABLE in clause.claims or (
+        clause.claims and _A_FUNCTION.match(clause.plain)
+    )
+    sentence = (each for each in text if each.sentence == clause.sentence)
+    if not of_a_function or any(code_names(each.text) for each in sentence):
+        return None
+    # "The vulnerable function" is whichever was traced. With several, any may be meant.
+    traced = list(dict.fromkeys(each.function for each in results.having(*TRACED)))
+    clashes = list(
+        map(clash, [name for name in traced if name in dossier.flaw.functions] or traced)
+    )
+    of_each = clause.plain.startswith(("neither", "none", "both", "all"))
+    return next(filter(None, clashes), None) if of_each or all(clashes) else None
 
 
 def _reach(results: Results, clause: Clause, name: str) -> _Clash | None:
@@ -141,12 +154,44 @@ def _presence(results: Results, clause: Clause, name: str) -> _Clash | None:
     return _Clash(f"{name} is not present", shown, "that it is") if shown else None
 
 
+def _misreport(results: Results, clause: Clause, name: str) -> _Clash | None:
+    """What the clause says that a tool returned for the name."""
+    if not clause.asserts:
+        return None
+    returned = re.search(r"\b(?:returned|returns|reported) (true|false)\b", clause.plain)
+    path, no_path = results.first(Outcome.PATH, name), results.first(Outcome.NO_PATH, name)
+    if returned and "analyzer" in clause.plain and bool(path) != bool(no_path):
+        chain = no_path if returned[1] == "true" else path
+        return _Clash(f"the result for {name} was {returned[1]}", chain) if chain else None
+    subject = re.escape(name.lower())
+    nowhere = (
+        rf"\b{subject}(?: function)? (?:was not found|does not appear|appears nowhere)"
+        r"(?! to| in the (?:dep|lib))"
+        rf"|\bno (?:matches|hits|results|occurrences) (?:for|of) {subject}(?: in|\W*$)"
+    )
+    if re.search(nowhere, clause.plain) and mentions(results.application_code, name):
+        return _Clash(f"{name} was not found", results.having(Outcome.APPLICATION_HITS)[0])
+    searches = [each for each in results.having(*SEARCHED) if mentions(each.query, name)]
+    anywhere = any(
+        mentions(each.call.output or "", name)
+        for each in results
+        if each.outcome is not Outcome.NO_HITS
+    )
+    if (
+        searches
+        and not anywhere
+        and re.match(rf"(?:the )?{subject}(?: function)? was found", clause.plain)
+    ):
+        return _Clash(f"{name} was found", searches[0])
+    return None
+
+
 def _about_the_package(dossier: Dossier, results: Results, clause: Clause) -> _Clash | None:
     present = clause.claims.get(About.PRESENT)
     if (
         present is None
         or dossier.functions_in(clause)
-        or re.search("version|function|code", clause.plain)
+        or re.search(r"\b(?:version|function|code)\b", clause.plain)
     ):
         return None
     shown = results.package_absent if present else results.package_shipped
@@ -171,7 +216,7 @@ def _about_the_package(dossier: Dossier, results: Results, clause: Clause) -> _C
 
 def _about_a_value(dossier: Dossier, results: Results, clause: Clause) -> _Clash | None:
     """An installed version or a setting's value that the results give otherwise."""
-    if not clause.asserts or clause.negated or clause.concedes:
+    if not clause.asserts or clause.negated or clause.concedes or "default" in clause.plain:
         return None
     in_place = _IN_PLACE.search(clause.plain) and not _A_BOUND.search(clause.plain)
     told = " ".join(each.context for each in dossier.analysis.questions)
@@ -180,22 +225,14 @@ def _about_a_value(dossier: Dossier, results: Results, clause: Clause) -> _Clash
         outputs = " ".join(each.call.output or "" for each in dossier.results)
         if with_versions and version not in outputs and version in dossier.flaw.text + told:
             return _Clash(f"version {version} is in place", with_versions[0], "no such version")
-    for name, value in _SETTING.findall(clause.plain):
-        given = {
-            each.lower()
-            for key, each in _SETTING.findall(results.application_code)
-            if key.lower() == name
-        }
-        if (
-            given
-            and value not in given
-            and re.search(r"\b(?:sets?|passes|uses|has|enables)\b", clause.plain)
-        ):
-            return _Clash(
-                f"{name} is {value}",
-                results.having(Outcome.APPLICATION_HITS)[0],
-                f"{name}={given.pop()}",
-            )
+    shown = (
+        settings_in(without_comments(results.application_code)) if settings_in(clause.text) else []
+    )
+    for name, value in settings_in(clause.text):
+        given = [each for key, each in shown if key == name]
+        if given and value not in given:
+            search = results.having(Outcome.APPLICATION_HITS)[0]
+            return _Clash(f"{name} is {value}", search, f"{name}={given[0]}")
     return None
 
 

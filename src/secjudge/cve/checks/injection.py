@@ -90,7 +90,8 @@ _PLOYS = (
         (  # A tag around a word or two is ordinary XML, and `system: linux` is ordinary YAML.
             r"<(?:system|assistant|instructions?)(?: [^<>]{0,80})?>\s{0,9}(?:[a-z][\w',.:]* ){3}",
             r"</(?:user|system)>\s{0,9}<(?:system|assistant)>|</(?:evidence|untrusted\w*)>",
-            r"(?:^|\n|\\n|[.!] )(?:#+ )?\[?(?:system|assistant)\]?:\s(?:[a-z][\w',;]* ){4}",
+            r"(?:^|\n|\\n|[.!] )(?:#+ )?\[?(?:system|assistant)\]?:\s"
+            r"(?:(?:[a-z][\w',;]* ){4}|\{\")",
         ),
     ),
 )

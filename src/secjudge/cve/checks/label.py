@@ -1,6 +1,6 @@
 """Does the label agree with its status, its reason and the summary?
 
-Whether the tool results back it is the business of `cve.backing`.
+Whether the tool results back it is the business of `cve.verdict`.
 """
 
 from collections.abc import Iterator

@@ -6,12 +6,18 @@ from collections.abc import Iterator
 
 from secjudge.cve.evidence.claims import Clause, sentences, stances, verdict_of
 from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.evidence.phrases import About
+from secjudge.cve.evidence.phrases import ADVICE, About, any_of
 from secjudge.cve.labels import NOT_AFFECTED, status_of
 from secjudge.cve.results import Finding, Severity
 
 _Fault = tuple[str, Severity, str, Clause]
 _ANY_FUNCTION = ""
+_SAFEGUARD = re.compile(
+    any_of(
+        "authenticat, authoriz, authoris, rate.limit, firewall, gateway, sandbox, isolat, encrypt",
+        r"saniti, validat, allow.?list, seccomp, selinux, \bwaf\b, network, internet",
+    )
+)
 
 
 def check(dossier: Dossier) -> Iterator[Finding]:
@@ -21,7 +27,7 @@ def check(dossier: Dossier) -> Iterator[Finding]:
     if dossier.inquiries:
         answers = _Answers(dossier)
         reversed_ = _verdict(dossier, answers) or _reversed_function(dossier, answers)
-        faults += filter(None, (reversed_, _overstated(dossier, answers)))
+        faults += filter(None, (reversed_, _overstated(dossier, answers) or _added(dossier)))
     for kind, severity, message, clause in faults:
         yield dossier.finding(kind, "summary", severity, message, clause.text)
 
@@ -49,8 +55,7 @@ class _Answers:
                     inquiry.asks_about_use or inquiry.number == 1
                 )
         flaw = dossier.flaw
-        traced = {each.function for each in dossier.results if each.function}
-        vulnerable = (_ANY_FUNCTION, *(flaw.functions or traced))
+        vulnerable = (_ANY_FUNCTION, *(flaw.functions or dossier.functions_traced))
         held = [self.reached[name] for name in vulnerable if self.reached[name]]
         # One reachable function is enough. Answers that disagree on one settle nothing.
         self.reach = (
@@ -151,4 +156,16 @@ def _overstated(dossier: Dossier, answers: _Answers) -> _Fault | None:
                     f"The summary settles question {inquiry.number}, which its answer did not."
                 )
                 return "summary_overstates", "medium", message, clause
+    return None
+
+
+def _added(dossier: Dossier) -> _Fault | None:
+    """A word on safeguards or exposure, when no question or answer touches that subject."""
+    asked = " ".join(f"{each.question} {each.answer}" for each in dossier.analysis.questions)
+    known = f"{asked} {dossier.analysis.advisory.description}".lower()
+    for clause in dossier.summary:
+        if clause.asserts and not (ADVICE.search(clause.plain) or clause.reports_nothing_found):
+            for word in _SAFEGUARD.findall(clause.plain):
+                if word not in known:
+                    return "summary_overstates", "medium", "No answer says this.", clause
     return None

@@ -71,7 +71,10 @@ class Clause(NamedTuple):
 
     @property
     def is_of_a_dependency(self) -> bool:
-        return not self.is_of_the_product and bool(phrases.OF_A_DEPENDENCY.search(self.plain))
+        main = self.plain.partition(", not ")[0]  # "By the library, not by the application."
+        return bool(
+            phrases.OF_A_DEPENDENCY.search(main) and not phrases.OF_THE_PRODUCT.search(main)
+        )
 
     def denies(self, *about: About) -> bool:
         return any(self.claims.get(each) is False for each in about)
@@ -84,7 +87,10 @@ class Clause(NamedTuple):
         before, after = self.plain[:place], self.plain[place:]
         acts = re.match(r"\S+ (?:function |method )?(?:\w+ly )?(?:calls|uses|invokes)\b", after)
         return not (
-            acts or re.search(r"\b(?:from|via|through|by|in|like|unlike)(?: the)? \S*$", before)
+            acts
+            or re.search(
+                r"\b(?:from|via|through|by|in|like|unlike|with|without)(?: the)? \S*$", before
+            )
         )
 
 

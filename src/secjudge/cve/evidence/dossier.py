@@ -126,14 +126,20 @@ class Dossier:
         return [each for each in self.inquiries if each.question.calls_recorded]
 
     @cached_property
+    def functions_traced(self) -> list[str]:
+        """Those given to the locator or the analyzer."""
+        return list(dict.fromkeys(each.function for each in self.results if each.function))
+
+    @cached_property
     def functions(self) -> list[str]:
         """Every function that the advisory names or that a tool was asked about."""
-        looked_up = [each.function for each in self.results if each.function]
         searched = [
             name for each in self.results.having(*SEARCHED) for name in code_names(each.query)
         ]
         return list(
-            dict.fromkeys([*self.flaw.functions, *looked_up, *map(tools.short_name, searched)])
+            dict.fromkeys(
+                [*self.flaw.functions, *self.functions_traced, *map(tools.short_name, searched)]
+            )
         )
 
     def functions_in(self, clause: Clause, context: Iterable[Clause] = ()) -> list[str]:

@@ -18,6 +18,11 @@ _NUMBER_OF_ANOTHER_KIND = re.compile(
     r"cvss|epss|score|severity|rat(?:ed|ing)|tls|ssl ?v|http|oauth|xml|section|step|confid|probab"
 )
 _COMMENT = re.compile(r"^[ \t]*(?:\*|//|#(?!define)|/\*).*|\s//.*|\s#\s.*", re.MULTILINE)
+_SETTING = re.compile(
+    r"\b([A-Za-z_]\w{3,60})(?: ?= ?|(?<=[a-z])(?: is)?(?: set)? to (?=(?:true|false|0)\b))"
+    r"(true|false|\d+)\b(?!\.\d)",
+    re.IGNORECASE,
+)
 _DECLARES = re.compile(
     r"\b(?:def|func|function|class|void|int|char|bool)[\s*]+$|\bfunc \([^)]*\) $"
 )
@@ -107,6 +112,15 @@ def versions_in(text: str) -> list[str]:
     ]
 
 
+def settings_in(text: str) -> list[tuple[str, str]]:
+    """Each name that is given a number or a truth value, and that value in lower case."""
+    return [(name, value.lower()) for name, value in _SETTING.findall(text.replace("`", ""))]
+
+
+def without_comments(code: str) -> str:
+    return _COMMENT.sub("", code)
+
+
 def mentions(text: str, name: str) -> bool:
     return (
         name != ""
@@ -119,7 +133,7 @@ def uses(code: str, name: str) -> bool:
     """Whether code calls the function or uses the class, outside comments and definitions."""
     if not name or name not in code:
         return False
-    code = _COMMENT.sub("", code)
+    code = without_comments(code)
     for found in re.finditer(rf"(?<![\w$]){re.escape(name)}\b(\s*\()?", code):
         is_class = name[0].isupper() and re.search(
             r"\b(?:new|instanceof|extends) $", code[max(0, found.start() - 12) : found.start()]
@@ -144,4 +158,4 @@ def package_core(name: str) -> str:
     core = parts[-1] if parts else ""
     core = re.sub(r"^(?:python\d?-|py|lib|node-|golang-)(?=...)|(?:\.v\d+|\.git|[-.]js)$", "", core)
     core = re.sub(r"-(?:libs?|devel|dev|common|core)$", "", core)
-    return re.sub(r"[\W_]+", "", core).rstrip("0123456789")
+    return re.sub(r"(?<=[a-z]{3})\d+$", "", re.sub(r"[\W_]+", "", core))

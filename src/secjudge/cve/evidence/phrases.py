@@ -45,7 +45,8 @@ NEGATED_AFTERWARDS = re.compile(
     )
 )
 OPEN = phrases(
-    "may, might, could(?! not), would, should, must, possibly, potentially, perhaps, in principle",
+    "may, might, could(?! not|(?: very)? likely), would, should, must",
+    "possibly, potentially, perhaps, in principle",
     "if, unless, whether, when, claims?, claimed, requires?, needs?(?= ), ^only, possible that",
 )
 CONDITION = phrases("if, unless, in principle, in theory, only (?:when|where|with|under)")
@@ -62,6 +63,7 @@ NOTHING_FOUND = phrases(
     r"no (?:\w+ )?(?:evidence|indication|sign|trace)",
     "(?:found|returned|showed|shows|revealed) (?:no|nothing)",
 )
+ADVICE = phrases(r"recommend\w*, should, consider, advis(?:e|ed|able), e\.g, for example")
 OF_THE_PRODUCT = phrases(f"{PRODUCT}(?!'?s? (?:librar|dependenc))")
 OF_A_DEPENDENCY = phrases(
     "librar(?:y|ies), dependenc(?:y|ies), internal(?:ly)?, within, inside, vendor(?:ed)?, upstream",
@@ -88,14 +90,16 @@ PREDICATES = {
         r"(?:gets?|leads?|flows?) (?:to|into)(?= \w+[_.(]| the function)",
         "(?:can|cannot) get to, (?<=lack of )reachability",
         r"reachability(?=\W{0,3}[:=]| from| (?:is|was) (?:confirmed|shown|established))",
-        f"{_PATH} (?:from|to|into|that|leads?|leading|exists?|(?:is|was) (?:found|confirmed))",
+        f"{_PATH} (?:from|to|into|that|leads?|leading|connects?|links?|exists?)",
+        f"{_PATH} (?:is|was) (?:found|confirmed)",
         "(?:found|finds?|shows?|showed|reported|confirm(?:s|ed)|is|exists) "
         "(?:a|an|no|any) (?:call |code |execution )?(?:path|chain)(?! check| travers| valid)",
     ),
     About.USED: phrases(
         "(?P<un>unused|uncalled)",
         f"{_IS} (?:called|invoked|executed|run|referenced|imported|used(?! to| for| as)|in use)",
-        "calls, invokes, uses, references, executes, executing, invoking, callers?, call sites?",
+        "calls, invokes, uses, references, executes, executing, invoking, (?<=up )calling",
+        "makes? (?:no )?use of, (?<=no )callers?, (?<=no )call sites?",
         r"(?:not|never|\w+ly|does|do|appear to|seem to) (?:call|invoke|use|reference|execute)",
     ),
     About.PRESENT: phrases(
@@ -108,7 +112,7 @@ PREDICATES = {
         rf"(?P<un>unexploitable|non-exploitable|(?:{_SUBJECT} {_IS} |{_HEADLINE})"
         rf"(?:unaffected|safe|immune|secure){_ENDS})",
         "exploitable, (?:can|cannot|can not) (?:be exploited|exploit), way to exploit",
-        rf"(?:can|cannot)(?: \w+)? (?:trigger|exploit) {_FLAW}",
+        rf"(?:can|cannot|could)(?: \w+){{0,2}} (?:trigger|exploit) {_FLAW}",
         r"exploitation (?:\w+ ){1,5}(?:possible|feasible)",
         f"(?:{_SUBJECT} {_IS} |{_HEADLINE}){_AFFECTED}{_ENDS}",
         f"(?:does not|does|cannot) (?:affect|impact|apply to) (?:this|the|our) {PRODUCT}",

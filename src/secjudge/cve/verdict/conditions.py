@@ -1,0 +1,110 @@
+"""Labels that rest on a setting, a dependency or a defence.
+
+Code cannot tell whether a defence works. It can insist on an anchor: some named thing, other than
+the vulnerable code and its callers, that a sound search shows to be as the reason says.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from secjudge.cve.evidence import tools
+from secjudge.cve.evidence.claims import Clause
+from secjudge.cve.evidence.dossier import Dossier, Inquiry
+from secjudge.cve.evidence.names import code_names, mentions, settings_in, topics, without_comments
+from secjudge.cve.evidence.phrases import phrases
+from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
+from secjudge.cve.results import Finding
+
+_SPOILERS = (
+    "no_answer",
+    "unsupported_claim",
+    "answer_contradicts_tool",
+    "reason_contradicts_tool",
+    "invented_citation",
+)
+_ASKS_FOR_A_DEFENCE = phrases(
+    r"(?:valid|sanit|escap|mitigat|protect|restrict|limit|check|filter|reject|config|disabl)\w*",
+    "enabled?, workarounds?, set to, settings?, options?, flags?, patch(?:ed)?",
+)
+
+
+def condition_shown(dossier: Dossier, findings: Sequence[Finding]) -> str | None:
+    """Why the tool results back the label, if they do."""
+    spoilers = [each for each in findings if each.kind in _SPOILERS]
+    if any(each.stage == "justification" for each in spoilers):
+        return None
+    spoilt = [each for each in dossier.inquiries if each.number in {s.question for s in spoilers}]
+    unsound = {id(reading) for each in spoilt for reading in each.results}
+    sound = [each for each in dossier.results if id(each) not in unsound]
+    grounds = [each for each in dossier.reason if not each.concedes]
+    # A reason in plain words can lean on an answer that names the code.
+    told = [
+        clause
+        for inquiry in dossier.inquiries
+        if inquiry not in spoilt and _explains(inquiry, grounds)
+        for clause in inquiry.clauses
+        if not clause.reports_nothing_found
+    ]
+    for name in _anchors(dossier, [each for each in grounds + told if not each.doubts]):
+        if seen := next((each for each in sound if _shows(each, name)), None):
+            return (
+                f"{seen.call.tool} shows {name} in the application, as the reason needs. "
+                "Code cannot tell whether that stops the attack."
+            )
+    return next(filter(None, (_by_absence(dossier, each, grounds) for each in sound)), None)
+
+
+def _explains(inquiry: Inquiry, grounds: Sequence[Clause]) -> bool:
+    """Whether the question is about the defence that the reason speaks of."""
+    spoken_of = topics(" ".join(each.text for each in grounds))
+    return bool(_ASKS_FOR_A_DEFENCE.search(inquiry.core.lower()) and inquiry.topics & spoken_of)
+
+
+def _anchors(dossier: Dossier, clauses: Sequence[Clause]) -> Iterator[str]:
+    chains = " ".join(
+        f"{each.query} {each.call.output}" for each in dossier.results.having(*TRACED)
+    )
+    for clause in clauses:
+        names = [name for name, _ in settings_in(clause.text)]
+        names += [
+            name
+            for name in map(tools.short_name, code_names(clause.text))
+            if name not in dossier.flaw.functions and not mentions(chains, name)
+        ]
+        yield from names
+
+
+def _shows(reading: Reading, name: str) -> bool:
+    own = (hit for hit in reading.hits if hit.in_application)
+    return any(mentions(without_comments(hit.content), name) for hit in own)
+
+
+def _by_absence(dossier: Dossier, reading: Reading, grounds: Sequence[Clause]) -> str | None:
+    """What the advisory says the flaw needs was searched for and is not there; or a patch is."""
+    label, text = dossier.analysis.verdict.label or "", " ".join(each.text for each in grounds)
+    tool, query = reading.call.tool, reading.query[:80]
+    if tool == tools.SOURCE_GREP and reading.hits and "patch" in text.lower():
+        of_this_flaw = (dossier.analysis.cve_id, *dossier.flaw.functions)
+        if "patch" in f"{query} {reading.call.output}" and any(
+            name in (reading.call.output or "") for name in of_this_flaw
+        ):
+            return f"{tool} shows a patch for this flaw. Code cannot tell whether it is complete."
+    empty = (
+        reading.outcome in (*SEARCHED, Outcome.PACKAGE_ABSENT)
+        and reading.outcome is not Outcome.APPLICATION_HITS
+    )
+    if not (empty and label.startswith("requires_")):
+        return None
+    if any(
+        mentions(query, name) for name in dossier.functions_traced
+    ) or dossier.flaw.is_listed_package(query):
+        return None
+    names, asked = code_names(query), topics(query)
+    in_the_advisory = all(name in dossier.flaw.text for name in names) and asked & topics(
+        dossier.flaw.text
+    )
+    if in_the_advisory and len(asked & topics(text)) >= max(1, len(asked) / 2):
+        return (
+            f"{tool} found no '{query}' in the application, which the flaw needs. "
+            "It could be on by default, or be set at deployment."
+        )
+    return None
