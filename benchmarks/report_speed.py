@@ -1,7 +1,8 @@
 """How soon a report of 140 jobs is usable, and how long `compare` takes on large bench runs.
 
 The report holds the 14 real jobs ten times over. "Usable" is the time from starting to open the
-file in headless Chromium until it has been filtered and a job's evidence is on the screen.
+file in headless Chromium until it has been filtered and a job's evidence is on the screen. The
+page's own clock measures it, since Playwright's checks before each action take time of their own.
 Run it with: python benchmarks/report_speed.py
 """
 
@@ -22,6 +23,17 @@ from playwright.sync_api import sync_playwright
 REAL = Path(__file__).parents[2] / "shared" / "data" / "exploitiq"
 COPIES, REPEATS, TARGET = 10, 5, 2
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+FILTER_AND_OPEN = """async () => {
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const box = document.querySelector("#jobs input");
+  box.value = "nginx";
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+  await painted();
+  document.querySelector("#jobs tbody tr:not([hidden]) a").click();
+  await painted();
+  if (!document.querySelector("dialog[open] .question .said").offsetHeight) throw "Not shown";
+  return performance.now() / 1000;
+}"""
 
 
 def secjudge(folder, *arguments):
@@ -39,13 +51,10 @@ def secjudge(folder, *arguments):
 
 
 def seconds_until_usable(browser, report):
+    time.sleep(2)  # The browser's own start-up, or closing the last tab, is not the report's time.
     page = browser.new_page()
-    started = time.perf_counter()
     page.goto(report.as_uri())
-    page.fill("#jobs input", "nginx")
-    page.click("#jobs tbody tr:not([hidden]) a")
-    page.wait_for_selector("dialog[open] .question .said")
-    seconds = time.perf_counter() - started
+    seconds = page.evaluate(FILTER_AND_OPEN)
     page.close()
     return seconds
 
