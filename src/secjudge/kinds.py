@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+from os import PathLike
 from pathlib import Path
 
 from secjudge.core.errors import InputError
@@ -19,10 +20,10 @@ def kind_named(name: str) -> RunKind:
     return kind
 
 
-def load_run(name: str | Path, settings: Settings, kind: str | None = None) -> Run:
+def load_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:
     """`name` is a run id, `latest` (of `kind`, if given) or a results file."""
     path = settings.folder / name
-    if name != "latest" and (path.exists() or path.suffix or isinstance(name, Path)):
+    if name != "latest" and (path.exists() or path.suffix or not isinstance(name, str)):
         return _read_results(Path(name) if settings.folder == Path.cwd() else path)
     with Store(settings) as store:
         return store.with_subjects(store.find(str(name), kind))

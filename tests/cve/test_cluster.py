@@ -64,7 +64,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert judge.most_at_once <= 2
     done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(done) == 1
-    assert sum(done.values()) > 13  # The survivor did more than half of the 27 tasks.
+    assert sum(done.values()) > 20  # The survivor did more than half of the 41 tasks.
     seen = client.run(lambda: json.dumps(sorted(sys.modules["secjudge.core.redaction"]._known)))
     assert list(seen.values()) == ["[]"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,9 +16,6 @@ from secjudge.core.settings import Settings
 from secjudge.core.tasks import run_blocking
 from secjudge.cve.run import JudgeChoice
 from secjudge.runs.model import Run
-
-if TYPE_CHECKING:
-    from secjudge.runs.comparison import Comparison
 
 File = str | PathLike[str]
 
@@ -95,7 +92,7 @@ def grade(
 
 def load_run(run: File = "latest") -> Run:
     """A run of any kind, by its id, as `latest`, or from its results file."""
-    return kinds.load_run(run if isinstance(run, str) else Path(run), Settings())
+    return kinds.load_run(run, Settings())
 
 
 def compare(baseline: Run | File, candidate: Run | File) -> dict[str, Any]:
@@ -105,6 +102,8 @@ def compare(baseline: Run | File, candidate: Run | File) -> dict[str, Any]:
         The comparison in the form of its JSON report. `outcome` is `passed`, `inconclusive`,
         `failed` or `incomplete`.
     """
+    from secjudge.api.comparing import comparison_of  # It needs numpy, which `grade` does not.
+
     compared: dict[str, Any] = msgspec.to_builtins(
         comparison_of(baseline, candidate, Settings())[0]
     )
@@ -117,26 +116,6 @@ def write_report(run: Run | File, output: File) -> None:
 
     check_output(Path(output), None if isinstance(run, Run) else Path(run))
     formats.write_report(run if isinstance(run, Run) else load_run(run), Path(output))
-
-
-def comparison_of(
-    baseline: Run | File, candidate: Run | File, settings: Settings
-) -> tuple["Comparison", Run]:
-    """The comparison and the candidate. `latest` means the latest of the other run's kind."""
-    from secjudge.runs.comparison import compare_runs
-
-    def loaded(run: Run | File, kind: str | None = None) -> Run:
-        if isinstance(run, Run):
-            return run
-        return kinds.load_run(run if isinstance(run, str) else Path(run), settings, kind)
-
-    if baseline == "latest":
-        after = loaded(candidate)
-        before = loaded(baseline, after.kind)
-    else:
-        before = loaded(baseline)
-        after = loaded(candidate, before.kind)
-    return compare_runs(before, after, kinds.kind_named(before.kind)), after
 
 
 def _path(file: File | None) -> Path | None:

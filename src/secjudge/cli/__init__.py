@@ -4,11 +4,13 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App, CycloptsError, Parameter
+from typing import TYPE_CHECKING
 
 from secjudge.cli.process import StoppedError, start_logging, tune_process
 from secjudge.core.errors import SecjudgeError
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 log = logging.getLogger("secjudge")
 
@@ -36,7 +38,9 @@ def _version() -> str:
     return version("secjudge")
 
 
-def _app() -> App:
+def _app() -> "App":
+    from cyclopts import App, Parameter
+
     app = App(
         name="secjudge",
         help="Grade AI security analysts against the evidence they really had.",
@@ -56,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     if arguments is None:
         tune_process()
+    from cyclopts import CycloptsError
+
     given = list(sys.argv[1:] if arguments is None else arguments)
     words = [word for word in given if word != "--verbose"]
     start_logging(verbose=words != given)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import App, Parameter, validators
 
-from secjudge.cli.process import run_until_signal
+from secjudge.cli.process import prepare_for_calls, run_until_signal
 from secjudge.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ def validate(*paths: Paths) -> int:
 @app.command(sort_key=1)
 def run(*paths: Paths, flags: Once = _ONCE) -> int:
     """Run the tests against the agent."""
+    prepare_for_calls()
     from secjudge.agent.runner import run_suite
     from secjudge.agent.suite import paths_to_run
 
@@ -247,8 +248,8 @@ def _load(paths: Iterable[Path], flags: Common) -> tuple["Project", "Suite"]:
 
 def _once(flags: Once, suite: "Suite", work: Callable[["Options"], Coroutine[Any, Any, T]]) -> T:
     from secjudge.agent.runner import Options
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.output import check_output
-    from secjudge.report.terminal import progress_bar
 
     if flags.record and flags.replay:
         raise InputError("--record and --replay exclude each other", "Pass one of them.")

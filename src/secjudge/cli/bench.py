@@ -53,9 +53,10 @@ def import_(
         seed: The seed of that draw (default 0).
     """
     from secjudge.bench.importing import import_dataset
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.output import count_of
     from secjudge.core.settings import Settings
-    from secjudge.report.terminal import progress_bar, say
+    from secjudge.report.terminal import say
 
     with progress_bar("Reading") as on_progress:
         result = import_dataset(
@@ -97,9 +98,10 @@ def run(
     from msgspec.structs import asdict
 
     from secjudge.bench.asking import ask
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.output import count_of
     from secjudge.core.settings import Settings
-    from secjudge.report.terminal import progress_bar, say, usage_line
+    from secjudge.report.terminal import say, usage_line
     from secjudge.report.terminal.bench import show_causes
 
     with progress_bar("Asking") as on_progress:
@@ -151,8 +153,9 @@ def score(
         scheduler: Compute BERTScore on the Dask cluster at this address.
     """
     from secjudge.bench import rubric, scoring
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.settings import Settings
-    from secjudge.report.terminal import progress_bar, say
+    from secjudge.report.terminal import say
     from secjudge.report.terminal.bench import show_scores
 
     with progress_bar("Scoring") as on_progress:

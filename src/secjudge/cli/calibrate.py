@@ -20,11 +20,12 @@ def calibrate(
         labels: Read that sheet back, and give the judge's agreement with it.
     """
     from secjudge.api.calibration import graded_jobs, plant_defects
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.errors import InputError
     from secjudge.core.output import check_output, count_of
     from secjudge.core.settings import Settings
     from secjudge.cve.calibration.agreement import measure, write_sheet
-    from secjudge.report.terminal import progress_bar, say
+    from secjudge.report.terminal import say
     from secjudge.report.terminal.calibration import show_agreement, show_planting
 
     settings = Settings()

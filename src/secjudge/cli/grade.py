@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from secjudge.cli.process import run_until_signal
+from secjudge.cli.process import prepare_for_calls, run_until_signal
 from secjudge.cli.submit import show_submission
 
 if TYPE_CHECKING:
@@ -75,6 +75,11 @@ def grade(
         no_cache: Ask the judge again even where an answer is stored.
         scheduler: The address of a Dask cluster to read and check on.
     """
+    from secjudge.core.settings import Settings
+    from secjudge.judge.settings import has_llm_judge
+
+    if judge != "rules" and has_llm_judge(Settings()):
+        prepare_for_calls()
     from secjudge.api.grading import GradeOptions
 
     inputs = (source or InputFlags()).inputs()
@@ -134,13 +139,15 @@ def parse(*, source: InputFlags | None = None, output: Path | None = None) -> in
 
 def _grade_and_show(inputs: "Inputs", options: "GradeOptions") -> int:
     from secjudge.api.grading import grade_run
+    from secjudge.cli.progress import progress_bar
     from secjudge.core.output import count_of
     from secjudge.core.settings import Settings
-    from secjudge.report.terminal import progress_bar, say
-    from secjudge.report.terminal.cve import show_run
 
     with progress_bar("Grading") as on_progress:
         graded = run_until_signal(grade_run(inputs, options, Settings(), on_progress))
+    from secjudge.report.terminal import say
+    from secjudge.report.terminal.cve import show_run
+
     show_run(graded.run, graded.overview)
     written = " and ".join(str(path) for path in (options.output, options.report) if path)
     say(f"Run {graded.run.id}. Wrote {written}.")

@@ -2,10 +2,13 @@
 
 import atexit
 import gc
+import importlib
 import io
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -31,13 +34,31 @@ class _StderrHandler(logging.Handler):
 
 def tune_process() -> None:
     """Settings that are right for the command, and that a library must not impose."""
-    gc.set_threshold(50_000)  # Most collections would only scan the modules being imported.
+    gc.set_threshold(200_000)  # Most collections would only scan the modules being imported.
     atexit.register(gc.freeze)
     # The event loop needs the interpreter back after every socket call. Waiting the default 5 ms
     # for the reading thread each time would leave the judge's slots idle.
     sys.setswitchinterval(0.0005)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
+
+
+def prepare_for_calls() -> None:
+    """Get a command that mostly waits for replies to its first call sooner.
+
+    On import, aiohttp reads the system's certificates twice, for contexts that `Endpoint` never
+    uses. The terminal library is needed only at the end, so it loads during the waiting.
+    """
+    roots = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        importlib.import_module("aiohttp")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({} if roots is None else {"SSL_CERT_FILE": roots})
+    later = threading.Timer(1.5, importlib.import_module, ("secjudge.report.terminal",))
+    later.daemon = True
+    later.start()
 
 
 def start_logging(verbose: bool) -> None:

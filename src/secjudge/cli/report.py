@@ -46,25 +46,17 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
         candidate: The run after it.
         report: Also write a report: .html, .md, .xml, .csv or .json.
     """
+    from secjudge.api.comparing import comparison_of
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.kinds import kind_named, load_run
     from secjudge.report.formats import check_format, write_comparison
     from secjudge.report.terminal import say
     from secjudge.report.terminal.comparison import show_comparison
     from secjudge.report.views.comparison import ComparisonView
-    from secjudge.runs.comparison import compare_runs
 
     check_format(report)
     check_output(report, Path(baseline), Path(candidate))
-    settings = Settings()
-    if baseline == "latest":  # It means the latest of the other run's kind.
-        after = load_run(candidate, settings)
-        before = load_run(baseline, settings, after.kind)
-    else:
-        before = load_run(baseline, settings)
-        after = load_run(candidate, settings, before.kind)
-    comparison = compare_runs(before, after, kind_named(before.kind))
+    comparison, after = comparison_of(baseline, candidate, Settings())
     show_comparison(ComparisonView(comparison, after))
     if report:
         write_comparison(comparison, after, report)

@@ -110,7 +110,8 @@ class Endpoint:
         # The origin alone: a webhook's path is its secret.
         self.name = f"{name} at {self.url.origin()}"
         self._network, self._timeout, self._resolver = network, timeout, resolver
-        self._tls = _tls_context(network.ca_bundle)
+        uses_tls = any(each and each.scheme == "https" for each in (self.url, self._proxy))
+        self._tls = _tls_context(network.ca_bundle) if uses_tls or network.ca_bundle else True
         self._headers = _merged({"Accept": "application/json", "User-Agent": "secjudge"}, headers)
         if token:
             redaction.remember(token)
@@ -220,11 +221,11 @@ def _merged(headers: Mapping[str, str], others: Mapping[str, str] | None) -> dic
     return dict({key.lower(): (key, value) for key, value in pairs}.values())
 
 
-def _tls_context(ca_bundle: str | None) -> ssl.SSLContext | bool:
-    if not ca_bundle:
-        return True
-    # Added to the system's roots: one run may talk to a cluster's server and to a public judge.
+def _tls_context(ca_bundle: str | None) -> ssl.SSLContext:
     context = ssl.create_default_context()
+    if not ca_bundle:
+        return context
+    # Added to the system's roots: one run may talk to a cluster's server and to a public judge.
     try:
         context.load_verify_locations(Path(ca_bundle).expanduser())
     except OSError as error:

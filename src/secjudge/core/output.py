@@ -83,7 +83,10 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[IO[str]]:
 
 def to_json(value: Any, indent: int = 2) -> str:
     """JSON with configured secrets masked. An indent of -1 gives one compact line."""
-    return mask_known(msgspec.json.format(msgspec.json.encode(value), indent=indent).decode())
+    encoded = msgspec.json.encode(value)
+    return mask_known(
+        (msgspec.json.format(encoded, indent=indent) if indent > 0 else encoded).decode()
+    )
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import dotenv
 import msgspec
 
 from secjudge.core import redaction
@@ -47,6 +46,8 @@ class Settings:
         self._file = read_toml(toml) if _is_file(toml) else {}
         self._sources: list[Mapping[str, str | None]] = [os.environ]
         if _is_file(env_file):  # Some people name a virtual environment `.env`.
+            import dotenv
+
             text = io.StringIO(read_text(env_file))
             self._sources.append(dotenv.dotenv_values(stream=text, interpolate=False))
         for source in self._sources:

@@ -1,4 +1,4 @@
-"""All the work on a job that needs no judge. It is pure, so it can run on any worker."""
+"""All that code can say of an analysis. It is pure, so it can run on any worker."""
 
 import msgspec
 from msgspec import Struct
@@ -7,7 +7,6 @@ from secjudge.cve.analysis import Analysis, ToolCall
 from secjudge.cve.checks import CHECKS
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.readings import TRACED, Outcome, Reading
-from secjudge.cve.readers.job import Job, read_job
 from secjudge.cve.results import Decision, Finding
 from secjudge.cve.verdict.decision import decide
 
@@ -29,15 +28,10 @@ _MISLEADING = (
 
 
 class Examination(Struct):
-    analysis: Analysis
     findings: list[Finding]
     decision: Decision
     decisive_calls: list[ToolCall]
     """What the judge of the verdict must see."""
-
-
-def examine_job(job: Job) -> list[Examination]:
-    return [examine(analysis) for analysis in read_job(job)]
 
 
 def examine(analysis: Analysis) -> Examination:
@@ -54,7 +48,7 @@ def examine(analysis: Analysis) -> Examination:
             )
             for each in findings
         ]
-    return Examination(analysis, findings, decision, _decisive_calls(dossier, finding))
+    return Examination(findings, decision, _decisive_calls(dossier, finding))
 
 
 def _decisive_calls(dossier: Dossier, finding: Finding | None) -> list[ToolCall]:

@@ -1,5 +1,6 @@
-"""Grades one examined analysis, by the LLM panel or by the rules."""
+"""Grades one analysis, by the LLM panel or by the rules."""
 
+from asyncio import Future
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -34,10 +35,11 @@ class Grader:
             "llm" if panel else "rules", panel.name if panel else None, rubric.version
         )
 
-    async def grade(self, examined: Examination) -> JobResult:
-        analysis = examined.analysis
+    async def grade(self, analysis: Analysis, examining: Future[Examination]) -> JobResult:
+        """The judge is asked while the checks are still running, except about the verdict."""
         items = [item for stage in self.stages for item in items_of(analysis, stage)]
-        outcomes = await gather(self.grade_item(examined, item) for item in items)
+        outcomes = await gather(self.grade_item(analysis, item, examining) for item in items)
+        examined = await examining
         metrics = [
             each for outcome in outcomes for each in outcome if isinstance(each, MetricScore)
         ]
@@ -75,10 +77,10 @@ class Grader:
         )
 
     async def grade_item(
-        self, examined: Examination, item: Item
+        self, analysis: Analysis, item: Item, examining: Future[Examination]
     ) -> list[MetricScore | UngradedMetric]:
         """One entry for each metric of the item's stage."""
-        stage, analysis = self.rubric.stages[item.stage], examined.analysis
+        stage = self.rubric.stages[item.stage]
 
         def ungraded(name: str, reason: str, failed: bool) -> UngradedMetric:
             return UngradedMetric(
@@ -94,15 +96,18 @@ class Grader:
         if lacking := what_is_lacking(analysis, item):
             return [ungraded(name, lacking, failed=False) for name in stage.metrics]
         opinions, failure = [], None
+        if item.stage == "justification":
+            item = item._replace(decisive_calls=(await examining).decisive_calls)
         if self.panel:
             try:
-                opinions = await self.panel.rate(rating_task(examined, item, stage))
+                opinions = await self.panel.rate(rating_task(analysis, item, stage))
             except CallError as error:
                 failure = str(error)
+        findings = (await examining).findings
         return [
             ungraded(name, failure, failed=True)
             if failure and needs_llm(metric)
-            else score_metric(name, self.rubric, item, examined.findings, opinions)
+            else score_metric(name, self.rubric, item, findings, opinions)
             for name, metric in stage.metrics.items()
         ]
 

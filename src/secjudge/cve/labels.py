@@ -48,7 +48,7 @@ _STATUSES = {
 
 _DASH = "[-_ \u2010-\u2015]"
 _ID = re.compile(
-    rf"(?<![a-z0-9])(?:CVE{_DASH}?(\d{{4}}){_DASH}(\d{{4,}})|GHSA((?:-[a-z0-9]{{4}}){{3}})\b)",
+    rf"(?=[cg])(?<![a-z0-9])(?:CVE{_DASH}?(\d{{4}}){_DASH}(\d{{4,}})|GHSA((?:-[a-z0-9]{{4}}){{3}})\b)",
     re.IGNORECASE,
 )
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")

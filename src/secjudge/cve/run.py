@@ -11,10 +11,10 @@ import msgspec
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, for_each, gather
-from secjudge.cve.examination import examine_job
+from secjudge.cve.examination import examine
 from secjudge.cve.grader import Grader
 from secjudge.cve.metrics.rubric import choose_stages, load_rubric
-from secjudge.cve.readers.job import Job
+from secjudge.cve.readers.job import Job, read_job
 from secjudge.cve.results import JobResult, to_subject
 from secjudge.cve.source import JobSource
 from secjudge.judge.panel import open_panel
@@ -79,12 +79,14 @@ async def grade_jobs(
         if earlier:
             await earlier.wait()
         try:
-            examined = await workers.run(examine_job, job)
+            analyses = await workers.run(read_job, job)
         except InputError as error:
             source.note_problem(str(error))
         else:
             job.spans = []
-            results = await gather(grader.grade(each) for each in examined)
+            results = await gather(
+                grader.grade(each, workers.run(examine, each)) for each in analyses
+            )
             for result in results:
                 annotate(result)
                 if any(each.status == "error" for each in result.ungraded):

@@ -10,9 +10,9 @@ from secjudge.agent.documents import inside
 from secjudge.agent.project import Project
 from secjudge.agent.runner import Options, run_suite
 from secjudge.agent.suite import create_case, load_suite, paths_to_run
+from secjudge.api.comparing import comparison_of
 from secjudge.api.grading import GradeOptions, grade_run
 from secjudge.api.inputs import Inputs
-from secjudge.api.public import comparison_of
 from secjudge.bench import scoring
 from secjudge.core.errors import InputError, ServiceError
 from secjudge.core.output import check_output

@@ -18,8 +18,8 @@ class Workers(NamedTuple):
     threads: int
     """How many tasks run at once."""
 
-    async def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.wrap_future(self.executor.submit(function, *arguments))
+    def run(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self.executor.submit(function, *arguments))
 
 
 @contextmanager

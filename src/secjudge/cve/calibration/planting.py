@@ -1,5 +1,6 @@
 """Does the judge catch planted defects, let rewordings pass, and agree with itself?"""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -52,7 +53,8 @@ async def plant(
 
     async def scores(by: Grader, analysis: Analysis, place: Place) -> list[MetricScore]:
         item = next(each for each in items_of(analysis, place[0]) if each.number == place[1])
-        outcomes = await by.grade_item(examine(analysis), item)
+        examining = asyncio.get_running_loop().run_in_executor(None, examine, analysis)
+        outcomes = await by.grade_item(analysis, item, examining)
         failures = [
             each.reason
             for each in outcomes

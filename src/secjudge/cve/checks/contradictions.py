@@ -8,6 +8,7 @@ from secjudge.cve.evidence.claims import Clause, stances
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import (
     code_names,
+    marked,
     mentions,
     settings_in,
     versions_in,
@@ -24,6 +25,10 @@ _QUALIFIED = phrases(
     r"network, other, else\w*",
 )
 _A_FUNCTION = re.compile(r"(?:\w+ ){1,4}(?:function|method)s? (?:is|are)\b")
+_FOUND_NOWHERE = phrases(
+    "§(?: function)? (?:was not found|does not appear|appears nowhere)(?! to| in the (?:dep|lib))",
+    r"no (?:matches|hits|results|occurrences) (?:for|of) §(?: in|\W*$)",
+)
 _DIRECTLY = phrases("directly, direct, by name, explicitly, analyzer, finder, search")
 _IN_PLACE = phrases(
     "installed, upgraded, updated, pinned, in use, ships, shipped, bundled, running", "is on, is at"
@@ -163,27 +168,18 @@ def _misreport(results: Results, clause: Clause, name: str) -> _Clash | None:
     if returned and "analyzer" in clause.plain and bool(path) != bool(no_path):
         chain = no_path if returned[1] == "true" else path
         return _Clash(f"the result for {name} was {returned[1]}", chain) if chain else None
-    subject = re.escape(name.lower())
-    nowhere = (
-        rf"\b{subject}(?: function)? (?:was not found|does not appear|appears nowhere)"
-        r"(?! to| in the (?:dep|lib))"
-        rf"|\bno (?:matches|hits|results|occurrences) (?:for|of) {subject}(?: in|\W*$)"
-    )
-    if re.search(nowhere, clause.plain) and mentions(results.application_code, name):
+    plain = marked(clause.plain, name.lower())
+    if _FOUND_NOWHERE.search(plain) and mentions(results.application_code, name):
         return _Clash(f"{name} was not found", results.having(Outcome.APPLICATION_HITS)[0])
-    searches = [each for each in results.having(*SEARCHED) if mentions(each.query, name)]
-    anywhere = any(
-        mentions(each.call.output or "", name)
-        for each in results
-        if each.outcome is not Outcome.NO_HITS
+    if not re.match(r"(?:the )?§(?: function)? was found", plain):
+        return None
+    search = next((each for each in results.having(*SEARCHED) if mentions(each.query, name)), None)
+    outputs = (each.call.output or "" for each in results if each.outcome is not Outcome.NO_HITS)
+    return (
+        _Clash(f"{name} was found", search)
+        if search and not mentions(" ".join(outputs), name)
+        else None
     )
-    if (
-        searches
-        and not anywhere
-        and re.match(rf"(?:the )?{subject}(?: function)? was found", clause.plain)
-    ):
-        return _Clash(f"{name} was found", searches[0])
-    return None
 
 
 def _about_the_package(dossier: Dossier, results: Results, clause: Clause) -> _Clash | None:

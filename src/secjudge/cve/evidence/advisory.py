@@ -6,7 +6,14 @@ from functools import cached_property
 
 from secjudge.cve.analysis import Advisory
 from secjudge.cve.evidence.claims import sentences
-from secjudge.cve.evidence.names import code_names, is_distinctive, mentions, package_core, topics
+from secjudge.cve.evidence.names import (
+    code_names,
+    is_distinctive,
+    marked,
+    mentions,
+    package_core,
+    topics,
+)
 from secjudge.cve.evidence.phrases import any_of, phrases
 from secjudge.cve.evidence.tools import short_name
 
@@ -16,12 +23,17 @@ _REMEDY = phrases(
     "not affected, unaffected, not vulnerable, can still, (?:is|are) safe",
 )
 _QUOTE = "[`'\"]?"
-_IN_A_LIST = rf"(?:\(\))?{_QUOTE}(?:,? (?:and|or|and/or) |, |/)(?:the )?{_QUOTE}"
+_JOINT = rf"(?:\(\))?{_QUOTE}(?:,? (?:and|or|and/or) |, |/)(?:the )?{_QUOTE}"
+_IN_A_LIST = re.compile(f"§{_JOINT}¶|¶{_JOINT}§")
+_A_FUNCTION = re.compile(r"§\W{1,5}(?:function|method)|(?:function|method)s?\W{1,3}§")
 _OTHER_THINGS = any_of(
     "package, module, library, file, option, parameter, argument, setting, header, field, flag",
     "attribute, variable, property, directive, keyword, loader",
 )
-_CALLED_BY_THE_FLAW = rf"(?:call to|calls|calling|passed to|passes \w+ to) {_QUOTE}(?:\w+\.)?"
+_SOMETHING_ELSE = re.compile(rf"§{_QUOTE}(?: {_OTHER_THINGS}|\.\w|=)")
+_CALLED_BY_THE_FLAW = re.compile(
+    rf"(?:call to|calls|calling|passed to|passes \w+ to) {_QUOTE}(?:\w+\.)?§"
+)
 _NUMBER = r"\d{1,9}(?:\.\d{1,9}){0,5}"
 _COMPARISONS = {
     "<": operator.lt,
@@ -112,24 +124,21 @@ class Flaw:
         return mentions(self._looked_at, short_name(name))
 
     def _may_be_function(self, name: str, text: str) -> bool:
-        escaped = re.escape(name)
-        if name.isupper() or re.search(rf"{escaped}{_QUOTE}(?: {_OTHER_THINGS}|\.\w|=)", text):
+        if name.isupper() or _SOMETHING_ELSE.search(marked(text, name)):
             return False
         is_package = package_core(name) in self._listed_cores and f"{name}(" not in text
-        is_callee = re.search(_CALLED_BY_THE_FLAW + escaped, text) and not self._was_looked_at(name)
+        is_callee = _CALLED_BY_THE_FLAW.search(marked(text, name)) and not self._was_looked_at(name)
         return not (is_package or is_callee)
 
     def _is_function(self, name: str, text: str) -> bool:
-        escaped, kind = re.escape(name), "(?:function|method)"
         # A plain word with brackets, such as exec() or free(), is more often a sink than the flaw.
         called = f"{name}(" in text and is_distinctive(short_name(name))
-        said = re.search(rf"{escaped}\W{{1,5}}{kind}|{kind}s?\W{{1,3}}{escaped}", text)
-        return bool(called or said or self._was_looked_at(name))
+        return bool(called or _A_FUNCTION.search(marked(text, name)) or self._was_looked_at(name))
 
 
 def _listed_with(name: str, others: list[str], text: str) -> bool:
-    one, other = re.escape(name), f"(?:{'|'.join(map(re.escape, others))})"
-    return bool(others and re.search(rf"{one}{_IN_A_LIST}{other}|{other}{_IN_A_LIST}{one}", text))
+    pairs = (marked(text, name).replace(other, "¶") for other in others)
+    return any(map(_IN_A_LIST.search, pairs))
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ _EXTENSIONS = (
 _TOKEN = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[./#-]|::)[\w$]+)*", re.ASCII)
 _FILE = re.compile(rf"[\w$./-]+\.(?:{_EXTENSIONS})")
 _CODE_SHAPE = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|^_*[a-z]{2,}\d*[A-Z][a-z]")
+_DOTTED = re.compile(r"(?!.*\.(?:com|org|io|sh|js)$).*?\w\w(?:[.#]|::)[A-Za-z_]\w.*")
 _CAMEL = re.compile(r"[A-Z][A-Za-z0-9]*[a-z][A-Z0-9]|[A-Z]{2,}[a-z]{3}")
 _KIND_BEFORE = re.compile(r"\b(?:function|method|class)s?\W{1,3}$")
 _KIND_AFTER = re.compile(r"\W{1,4}(?:function|method|class)")
@@ -26,6 +27,8 @@ _SETTING = re.compile(
 _DECLARES = re.compile(
     r"\b(?:def|func|function|class|void|int|char|bool)[\s*]+$|\bfunc \([^)]*\) $"
 )
+_WHOLE_NAME = re.compile(r"§(?<![A-Za-z0-9]§)(?<!\w_§)(?!_?[A-Za-z0-9])")
+_NAME_IN_CODE = re.compile(r"§(?<![\w$]§)(?!\w)(\s*\()?")
 _WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]{2,}")
 
 # Words that any question or answer about any CVE may use, and so mark no topic.
@@ -74,30 +77,25 @@ def is_file(token: str) -> bool:
 
 def code_names(text: str) -> list[str]:
     """Identifiers, told from words and product names by their shape or by how they are cited."""
-    names = []
-    for found in _TOKEN.finditer(text):
-        token, before, after = (
-            found[0],
-            text[max(0, found.start() - 14) : found.start()],
-            text[found.end() : found.end() + 14],
-        )
-        if is_file(token) or re.search(r"[/-]", token):
-            continue
-        token = token.strip("_") if token[0] == token[-1] == "_" else token  # Markdown emphasis.
-        dotted = re.search(r"\w\w(?:[.#]|::)[A-Za-z_]\w", token) and not token.endswith(
-            (".com", ".org", ".io", ".sh", ".js")
-        )
-        said_to_be_code = _KIND_BEFORE.search(before) or _KIND_AFTER.match(after)
-        quoted = before.endswith(("`", "'", '"'))
-        if (
-            _CODE_SHAPE.search(token)
-            or after.startswith("()")
-            or dotted
-            or (_CAMEL.match(token) and (said_to_be_code or before.endswith("`")))
-            or (quoted and said_to_be_code)
-        ):
-            names.append(token)
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(filter(None, map(_code_name, _TOKEN.finditer(text)))))
+
+
+def _code_name(found: re.Match[str]) -> str | None:
+    token, text, start, end = found[0], found.string, *found.span()
+    called, quote = text.startswith("()", end), text[start - 1 : start]
+    quoted = quote in ("`", "'", '"')
+    is_plain_word = token.isalpha() and token[1:] == token[1:].lower() and not (called or quoted)
+    if is_plain_word or is_file(token) or "/" in token or "-" in token:
+        return None
+    token = token.strip("_") if token[0] == token[-1] == "_" else token  # Markdown emphasis.
+    if called or _CODE_SHAPE.search(token) or _DOTTED.fullmatch(token):
+        return token
+    said_to_be_code = _KIND_BEFORE.search(text[max(0, start - 14) : start]) or _KIND_AFTER.match(
+        text, end
+    )
+    if _CAMEL.match(token):
+        return token if said_to_be_code or quote == "`" else None
+    return token if said_to_be_code and quoted else None
 
 
 def versions_in(text: str) -> list[str]:
@@ -121,26 +119,24 @@ def without_comments(code: str) -> str:
     return _COMMENT.sub("", code)
 
 
+def marked(text: str, name: str) -> str:
+    """The text with `§` for the name, so that one compiled pattern serves every name."""
+    return text.replace("§", " ").replace(name, "§")
+
+
 def mentions(text: str, name: str) -> bool:
-    return (
-        name != ""
-        and name in text
-        and bool(re.search(rf"(?<![A-Za-z0-9])(?<!\w_){re.escape(name)}(?!_?[A-Za-z0-9])", text))
-    )
+    return name != "" and name in text and bool(_WHOLE_NAME.search(marked(text, name)))
 
 
 def uses(code: str, name: str) -> bool:
     """Whether code calls the function or uses the class, outside comments and definitions."""
     if not name or name not in code:
         return False
-    code = without_comments(code)
-    for found in re.finditer(rf"(?<![\w$]){re.escape(name)}\b(\s*\()?", code):
-        is_class = name[0].isupper() and re.search(
-            r"\b(?:new|instanceof|extends) $", code[max(0, found.start() - 12) : found.start()]
-        )
-        if (found[1] or is_class) and not _DECLARES.search(
-            code[max(0, found.start() - 60) : found.start()]
-        ):
+    code = marked(without_comments(code), name)
+    for found in _NAME_IN_CODE.finditer(code):
+        before = code[max(0, found.start() - 60) : found.start()]
+        is_class = name[0].isupper() and before.endswith(("new ", "instanceof ", "extends "))
+        if (found[1] or is_class) and not _DECLARES.search(before):
             return True
     return False
 
@@ -150,6 +146,7 @@ def is_distinctive(name: str) -> bool:
     return bool(_CODE_SHAPE.search(name) or _CAMEL.match(name))
 
 
+@lru_cache(maxsize=4096)
 def package_core(name: str) -> str:
     """One spelling for `PyYAML`, `python3-yaml` and `libyaml-devel`."""
     parts = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from secjudge.cve.evidence.advisory import Flaw
-from secjudge.cve.evidence.names import is_distinctive
+from secjudge.cve.evidence.names import is_distinctive, marked
 from secjudge.cve.evidence.readings import OPAQUE, Outcome, Reading
 from secjudge.cve.evidence.tools import VERSION_FINDER
 
@@ -73,7 +73,7 @@ class Results:
         return None if self.package_shipped else absent
 
     def _names_the_package(self, code: str, function: str) -> bool:
-        owners = re.findall(rf"([\w$]{{1,60}})\.{re.escape(function)}\s*\(", code)
+        owners = re.findall(r"([\w$]{1,60})\.§\s*\(", marked(code, function))
         imports = re.findall(r"(?:\bfrom|\bimport|require\()\s*[\"']?([\w@./-]+)", code)
         bare_or_aliased = not owners or any(len(owner) <= 2 for owner in owners)
         return any(map(self._flaw.is_package, owners + (imports if bare_or_aliased else [])))

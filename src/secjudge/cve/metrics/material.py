@@ -1,12 +1,11 @@
 """What each stage is judged on: whether the input has it, and what the LLM judge is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from secjudge.cve.analysis import Analysis, Question, ToolCall
 from secjudge.cve.checks.intel import MAXIMA
 from secjudge.cve.evidence.tools import catalogue
-from secjudge.cve.examination import Examination
 from secjudge.cve.labels import MEANINGS
 from secjudge.cve.metrics.rubric import StageRubric
 from secjudge.cve.results import Stage
@@ -30,6 +29,7 @@ class Item(NamedTuple):
     question: Question | None = None
     caveat: str = ""
     """What limits any score of it."""
+    decisive_calls: Sequence[ToolCall] = ()
 
 
 def items_of(analysis: Analysis, stage: Stage) -> list[Item]:
@@ -64,8 +64,8 @@ def what_is_lacking(analysis: Analysis, item: Item) -> str | None:
     return reasons[item.stage] or None
 
 
-def rating_task(examined: Examination, item: Item, rubric: StageRubric) -> RatingTask:
-    guide, sections = _MATERIAL[item.stage](examined, item)
+def rating_task(analysis: Analysis, item: Item, rubric: StageRubric) -> RatingTask:
+    guide, sections = _MATERIAL[item.stage](analysis, item)
     criteria = {
         name: criterion.asks
         for metric in rubric.metrics.values()
@@ -81,16 +81,15 @@ _Material = tuple[str, list[Section]]
 """Fixed guidance for the system prompt, and the untrusted texts."""
 
 
-def _checklist(examined: Examination, _: Item) -> _Material:
-    analysis = examined.analysis
+def _checklist(analysis: Analysis, _: Item) -> _Material:
     items = "\n".join(f"{number}. {text}" for number, text in enumerate(analysis.checklist, 1))
     sections = [_cve(analysis), Section("Further intel", analysis.advisory.details)]
     return catalogue(), [*sections, Section("Checklist", items)]
 
 
-def _investigation(examined: Examination, item: Item) -> _Material:
+def _investigation(analysis: Analysis, item: Item) -> _Material:
     question = item.question or Question(question="")
-    sections = [_cve(examined.analysis), Section("Question", question.question)]
+    sections = [_cve(analysis), Section("Question", question.question)]
     if question.about_reachability is False:
         sections[1] = Section(
             "Question (classed as not about reachability, so no call chain is expected)",
@@ -105,8 +104,7 @@ def _investigation(examined: Examination, item: Item) -> _Material:
     return catalogue(), [*sections, Section("Answer", question.answer)]
 
 
-def _summary(examined: Examination, _: Item) -> _Material:
-    analysis = examined.analysis
+def _summary(analysis: Analysis, _: Item) -> _Material:
     return "", [
         Section("CVE", analysis.cve_id),
         *_answers(analysis),
@@ -114,19 +112,19 @@ def _summary(examined: Examination, _: Item) -> _Material:
     ]
 
 
-def _justification(examined: Examination, _: Item) -> _Material:
-    analysis, verdict = examined.analysis, examined.analysis.verdict
+def _justification(analysis: Analysis, item: Item) -> _Material:
+    verdict = analysis.verdict
     labels = "\n".join(f"{label}: {meaning}" for label, meaning in MEANINGS.items())
     sections = [_cve(analysis), *_answers(analysis), Section("Summary", analysis.summary)]
-    for number, call in enumerate(examined.decisive_calls, 1):
+    for number, call in enumerate(item.decisive_calls, 1):
         sections += _call(f"Decisive tool call {number}", call, with_thought=False)
     label = f"Label: {verdict.label}\nStatus: {verdict.status}\nReason: {verdict.reason}"
     guide = f"The labels, of which the first that applies is right:\n{labels}\n\n{catalogue()}"
     return guide, [*sections, Section("Verdict", label)]
 
 
-def _intel_score(examined: Examination, _: Item) -> _Material:
-    analysis, score = examined.analysis, examined.analysis.intel_score
+def _intel_score(analysis: Analysis, _: Item) -> _Material:
+    score = analysis.intel_score
     parts = [
         f"{name}: {points:g}. {score.justifications.get(name, '')}"
         for name, points in (score.scores or {}).items()
@@ -137,7 +135,7 @@ def _intel_score(examined: Examination, _: Item) -> _Material:
     return guide, [*sections, Section("Scoring", "\n".join(parts + total))]
 
 
-_MATERIAL: dict[Stage, Callable[[Examination, Item], _Material]] = {
+_MATERIAL: dict[Stage, Callable[[Analysis, Item], _Material]] = {
     "checklist": _checklist,
     "investigation": _investigation,
     "summary": _summary,

@@ -1,7 +1,6 @@
 """Terminal output. Results go to standard output; progress and logs go to standard error."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
 
 from rich import box
 from rich.console import Console
@@ -10,7 +9,6 @@ from rich.text import Text
 
 from secjudge.core.output import count_of, visible
 from secjudge.core.redaction import mask_known
-from secjudge.core.tasks import OnProgress, no_progress
 
 _PIPED_WIDTH = 120
 
@@ -30,7 +28,11 @@ def plain(text: object, style: str = "") -> Text:
 
 def say(text: object, style: str = "") -> None:
     """Print one result line, unwrapped so that paths and commands can be copied."""
-    console().print(plain(text, style), soft_wrap=True)
+    line = plain(text, style)
+    if sys.stdout.isatty():
+        console().print(line, soft_wrap=True)
+    else:
+        print(line.plain)
 
 
 def table(*columns: str) -> Table:
@@ -49,18 +51,3 @@ def usage_line(usage: dict[str, object]) -> str:
     if sent is None and received is None:
         return line + ("; the server reported no token counts" if made else "; 0 tokens")
     return f"{line}; {sent or 0:,} prompt and {received or 0:,} completion tokens"
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[OnProgress]:
-    """A bar on standard error, when that is a terminal."""
-    errors = console(stderr=True)
-    if not errors.is_terminal:
-        yield no_progress
-        return
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=errors, transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

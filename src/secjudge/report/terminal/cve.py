@@ -1,5 +1,6 @@
 """A graded run, and a parsed one, on one screen."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -151,9 +152,7 @@ def _stage_score(row: Row, stage: Stage) -> Text:
 
 def _line(text: str) -> None:
     """Cut to the screen, but whole in a log."""
-    screen = console()
-    line = "  " + shorten(text, screen.width - 2 if screen.is_terminal else 400)
-    screen.print(plain(line), soft_wrap=True)
+    say("  " + shorten(text, console().width - 2 if sys.stdout.isatty() else 400))
 
 
 def _named(title: str, names: Sequence[str]) -> None:
