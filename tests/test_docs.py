@@ -1,0 +1,107 @@
+"""The docs' examples run, and what they name exists."""
+
+import re
+import shlex
+import shutil
+import textwrap
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import ROOT, shared
+
+from secjudge.cli import _app
+from secjudge.core.settings import Settings
+
+PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Their commands need only jobs and traces. The others' need servers, and are only parsed here.
+RUNNABLE = ["README.md", "docs/grading.md", "docs/accuracy.md", "docs/gate.md", "docs/reports.md"]
+
+
+def commands(page):
+    indented = re.findall(r"^ {4}(.*)", page.read_text(), re.MULTILINE)
+    lines = indented + "".join(blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("secjudge ")]
+
+
+def blocks(page, language):
+    return map(
+        textwrap.dedent, re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+
+
+@pytest.fixture
+def project():
+    data = shared("exploitiq")
+    shutil.copy(data / "jobs.json", ".")
+    shutil.copy(data / "integration-tests-input.json", "tests.json")
+    Path("traces").symlink_to(data / "traces")
+
+
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_the_commands_run(cli, project, page):
+    if page in ("docs/gate.md", "docs/reports.md"):  # They begin after a first run.
+        cli("grade", "--jobs-file", "jobs.json", "--traces-file", "traces")
+        shutil.copy("test_results.json", "baseline.json")
+        demo = ROOT / "src/secjudge/bench/data"
+        files = "--gold", demo / "demo_gold.jsonl", "--predictions", demo / "demo_predictions.jsonl"
+        cli("bench", "score", *files, "--encoder", "none", "--output", "bench_results.json")
+    assert commands(ROOT / page)
+    for words in commands(ROOT / page):
+        assert cli(*words).code == ("--gate" in words), words
+
+
+def test_the_python_example_runs(project, capsys):
+    (example,) = blocks(ROOT / "docs/python-and-mcp.md", "python")
+    exec(example)
+    assert capsys.readouterr().out.endswith("passed\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_settings_load_and_links_lead_somewhere(page):
+    for words in commands(page):
+        _app().parse_args(words, exit_on_error=False)
+    for example in blocks(page, "toml"):
+        Path("secjudge.toml").write_text(example)
+        assert Settings() and tomllib.loads(example)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_each_promise_names_a_test_that_exists():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    named = re.findall(r"`(test_\w+)`", (ROOT / "SECURITY.md").read_text())
+    assert named
+    assert [name for name in named if f"def {name}(" not in tests] == []
+
+
+def test_troubleshooting_quotes_real_messages():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    cells = re.findall(
+        r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE
+    )
+    quoted = re.findall(r"`(.*?)`", " ".join(cells))
+    assert quoted
+    assert [words for words in quoted if words not in source] == []
+
+
+def test_every_kind_of_finding_is_documented_and_lowers_a_metric():
+    cve = ROOT / "src/secjudge/cve"
+    rubrics = [tomllib.loads(path.read_text()) for path in (cve / "metrics/rubrics").iterdir()]
+    scored = {
+        kind
+        for rubric in rubrics
+        for metric in rubric["metrics"].values()
+        for criterion in metric["criteria"].values()
+        for kind in criterion["findings"]
+    }
+    table = (ROOT / "docs/grading.md").read_text().split("## Findings")[1].split("## ")[0]
+    assert set(re.findall(r"`(\w+_\w+)`", table)) == scored
+    checks = "".join(
+        path.read_text() for path in [*(cve / "checks").glob("*.py"), cve / "verdict/decision.py"]
+    )
+    assert [kind for kind in scored if f'"{kind}"' not in checks] == []
