@@ -30,6 +30,8 @@ UNREACHABLE = [
     "`{}` isn't **reachable**.",
     "{} does not appear to be reachable.",
     "{} is dead code.",
+    "NOT EXPLOITABLE: {} is not reachable.",
+    "{}: not imported, not reachable.",
     "{} is reachable from no entry point.",
     "The application never calls {}.",
     "{} is not, as far as the tools show, reachable.",

@@ -106,6 +106,7 @@ def _unknown(
     some: list[Clause], known: _Corpus, looked_for: _Corpus
 ) -> list[tuple[str, str, Clause]]:
     found: dict[str, tuple[str, str, Clause]] = {}
+    negative = {clause.sentence for clause in some if clause.negated}
     for clause in some:
         for cited in ids_in(clause.text):
             if not known.has(cited):
@@ -114,11 +115,8 @@ def _unknown(
                 )
                 found.setdefault(cited, ("wrong_cve_id", message, clause))
         for what, cited, parts in _citations(clause):
-            corpus = (
-                looked_for
-                if clause.negated or not clause.asserts or _LOOKED.search(clause.plain)
-                else known
-            )
+            reports_a_search = clause.sentence in negative or _LOOKED.search(clause.plain)
+            corpus = looked_for if reports_a_search or not clause.asserts else known
             if not all(corpus.has(part) for part in parts):
                 message = f"It cites the {what} {cited}, which appears nowhere in the evidence."
                 found.setdefault(cited, ("invented_citation", message, clause))

@@ -152,6 +152,12 @@ def _split(sentence: str) -> Iterator[str]:
         yield from filter(None, pieces)
 
 
+def _negations(text: str) -> int:
+    """Two cancel only within one phrase: "not present, not reachable" denies both."""
+    counts = (len(phrases.NEGATION.findall(part)) for part in reversed(re.split("[,:(]", text)))
+    return next(filter(None, counts), 0)
+
+
 def _clause(text: str, meaning: str, sentence: int, is_question: bool) -> Clause:
     plain = plain_text(meaning)
     doubts = bool(phrases.DOUBT.search(plain))
@@ -161,7 +167,7 @@ def _clause(text: str, meaning: str, sentence: int, is_question: bool) -> Clause
             # Only what comes before the predicate can open or negate it, with few exceptions.
             found = pattern.search(plain)
             if found and not phrases.OPEN.search(plain, 0, found.end()):
-                negations = len(phrases.NEGATION.findall(plain[: found.end()])) + bool(found["un"])
+                negations = _negations(plain[: found.end()]) + bool(found["un"])
                 negations = negations or bool(phrases.NEGATED_AFTERWARDS.match(plain, found.end()))
                 claims[about] = negations % 2 == 0
     statement = re.sub(r"\bpotentially \w+ed\b", "", _CONSEQUENCE.split(plain)[0])
