@@ -110,6 +110,11 @@ def test_a_job_that_lost_its_trace_is_compared_on_what_it_still_has():
     ]
 
 
+def test_lost_traces_do_not_pass_for_a_gain():
+    found = compare(batch(a=0.3, b=0.5), batch(a=1.0))
+    assert [each.result for each in found.metrics] == ["withheld"]
+
+
 A, B, AS_VERSION, TRACELESS = ("a", "v"), ("b", "v"), ("v", "v"), ("v", None)
 
 

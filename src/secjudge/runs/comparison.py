@@ -35,7 +35,7 @@ class MetricChange(Struct, kw_only=True):
     interval: tuple[float, float] | None = None
     p_value: float | None = None
     result: Literal["worse", "better", "no clear change", "too few cases", "withheld"]
-    """A gain is `withheld` when a run is incomplete: what is missing may be its worst part."""
+    """A gain is `withheld` when something is missing, since that may be the worst part."""
 
 
 class CaseChange(Struct):
@@ -124,13 +124,16 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
             "Compare two runs of the same cases, graded on the same stages.",
         )
     figures = _recomputed(usable, kind.resampler) if kind.resampler else _averaged(usable)
+    # A pooled figure has no gap where one subject adds nothing to it.
+    lost = [each for pair in pairs if not (kind.resampler and pair.shared) for each in _lost(pair)]
+    whole = not errors and all(each.side != "candidate" for each in lost)
     comparison = Comparison(
         kind=kind.name,
         judge=baseline.judge,
         baseline=baseline.id,
         candidate=candidate.id,
         errors=errors,
-        metrics=_tested(figures, complete=not errors),
+        metrics=_tested(figures, complete=whole),
         lost_expectations=[pair.case for pair in pairs if _lost_expectation(pair)],
         vanished=sorted(old.cases.keys() - new.cases.keys() - new.maybe_present),
         added=sorted(new.cases.keys() - old.cases.keys() - old.maybe_present),
@@ -138,10 +141,7 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
             pair.case for pair in pairs if any(_met(pair.baseline)) and not _met(pair.candidate)
         ],
         unplaced=[subject.id for subject in old.unplaced + new.unplaced],
-        # A pooled figure has no gap where one subject adds nothing to it.
-        lost_metrics=[
-            lost for pair in pairs if not (kind.resampler and pair.shared) for lost in _lost(pair)
-        ],
+        lost_metrics=lost,
         cases=[_case_change(pair) for pair in pairs],
     )
     if errors:
