@@ -13,13 +13,12 @@ import msgspec
 from msgspec import Struct, field
 
 from secjudge.agent.checks import total_cost
-from secjudge.agent.documents import inside
 from secjudge.agent.project import Diff, Project
 from secjudge.agent.results import AgentResult, Change, Status, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, owner, read_object
 from secjudge.agent.suite import clipped
 from secjudge.core.errors import InputError
-from secjudge.core.files import convert
+from secjudge.core.files import convert, inside
 from secjudge.core.output import shorten, write_json
 from secjudge.core.redaction import mask, mask_all
 from secjudge.runs.model import JudgeInfo

@@ -9,12 +9,11 @@ from msgspec import Struct
 
 from secjudge.agent.cases import Case, CaseTurn, ToolMock
 from secjudge.agent.checks import NO_MOCK
-from secjudge.agent.documents import inside
 from secjudge.agent.project import Project
 from secjudge.agent.results import Call, Turn, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, read_object
 from secjudge.core.errors import InputError
-from secjudge.core.files import convert
+from secjudge.core.files import convert, inside
 from secjudge.core.output import shorten, to_json, write_json
 from secjudge.core.redaction import mask, mask_all
 

@@ -68,17 +68,6 @@ def read_as(data: Any, shape: type[T], where: object) -> T:
         raise InputError(f"{where}: {str(error).replace('`$.', '`')}", fix) from None
 
 
-def inside(path: Path, folder: Path) -> Path:
-    """`path`, if it stays within `folder` once symbolic links are followed."""
-    try:
-        within = (folder / path).resolve().is_relative_to(folder.resolve())
-    except (OSError, ValueError, RuntimeError):
-        within = False
-    if not within:
-        raise InputError(f"{path} is outside the project folder", "Name a path inside it.")
-    return folder / path
-
-
 def _tidy(value: Any, kind: inspect.Type, place: list[str], unknown: _Unknown) -> Any:
     """Note unknown keys, drop keys left blank, and take a lone item for a list of one."""
     if isinstance(kind, inspect.UnionType):

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from secjudge.agent.cases import Case, Expected, Input, Thresholds
 from secjudge.agent.checks import tool_key
-from secjudge.agent.documents import inside
 from secjudge.agent.project import Project
 from secjudge.agent.results import AgentResult
 from secjudge.agent.saved import VERSION, now, read_lines
 from secjudge.agent.suite import TESTS, case_documents, digest, slug, write_case
 from secjudge.core.errors import InputError
+from secjudge.core.files import inside
 from secjudge.core.redaction import MASK, mask_all
 
 _OUTPUT_CHARS, _PHRASE_CHARS, _PHRASES = 2000, 80, 3

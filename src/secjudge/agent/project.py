@@ -11,9 +11,10 @@ from msgspec import Meta, Struct, field
 from yarl import URL
 
 from secjudge.agent.cases import Amount, Case, Seconds, Shape, Share, Weights
-from secjudge.agent.documents import inside, read_as, read_document
+from secjudge.agent.documents import read_as, read_document
 from secjudge.core import guard, redaction
 from secjudge.core.errors import InputError, nearest
+from secjudge.core.files import inside
 from secjudge.core.settings import OWN_SECRETS, Settings
 
 log = logging.getLogger(__name__)
@@ -159,7 +160,7 @@ class Project:
             raise InputError(
                 "No endpoint is named", "Pass --endpoint URL, or set it in .evalview/config.yaml."
             )
-        url = self._checked(text)
+        url = guard.check_url(text, self.network.allow_private_urls, "the agent")
         looks_like_chat = url.path.rstrip("/").endswith(("/v1", "/chat/completions"))
         is_chat = adapter == "openai" or (adapter != "http" and looks_like_chat)
         if is_chat and not url.path.rstrip("/").endswith("/chat/completions"):
@@ -179,12 +180,6 @@ class Project:
 
     def _configured_url(self) -> str | None:
         return self.url_from(self.config.endpoint) if self.config.endpoint else None
-
-    def _checked(self, text: str) -> URL:
-        try:
-            return guard.check_url(text, self.network.allow_private_urls)
-        except guard.RefusedUrlError as error:
-            raise InputError(f"Cannot contact the agent: {error.cause}", error.fix) from None
 
     def _config_headers(self, origin: URL) -> dict[str, str]:
         """They belong to the config's own endpoint or, if it names none, to the user's."""

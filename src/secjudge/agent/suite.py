@@ -14,11 +14,11 @@ import yaml
 from secjudge.agent import patterns
 from secjudge.agent.cases import Case
 from secjudge.agent.checks import CATEGORIES
-from secjudge.agent.documents import inside, read_as, read_document
+from secjudge.agent.documents import read_as, read_document
 from secjudge.agent.project import ADAPTERS, Project, remember_headers
 from secjudge.core import limits
 from secjudge.core.errors import InputError, nearest
-from secjudge.core.files import files_in
+from secjudge.core.files import files_in, inside
 from secjudge.core.output import writing
 
 log = logging.getLogger(__name__)

@@ -131,6 +131,17 @@ def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return found
 
 
+def inside(path: Path, folder: Path) -> Path:
+    """`path`, if it stays within `folder` once symbolic links are followed."""
+    try:
+        within = (folder / path).resolve().is_relative_to(folder.resolve())
+    except (OSError, ValueError, RuntimeError):
+        within = False
+    if not within:
+        raise InputError(f"{path} is outside the project folder", "Name a path inside it.")
+    return folder / path
+
+
 def convert(value: Any, shape: type[T], where: object) -> T:
     """Check plain data against a type. Numbers and booleans may be written as text."""
     try:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 import msgspec
 
 from secjudge import kinds
-from secjudge.agent.documents import inside
 from secjudge.agent.project import Project
 from secjudge.agent.runner import Options, run_suite
 from secjudge.agent.suite import create_case, load_suite, paths_to_run
@@ -15,6 +14,7 @@ from secjudge.api.grading import GradeOptions, grade_run
 from secjudge.api.inputs import Inputs
 from secjudge.bench import scoring
 from secjudge.core.errors import InputError, ServiceError
+from secjudge.core.files import inside
 from secjudge.core.output import check_output
 from secjudge.core.settings import Settings
 from secjudge.cve.results import from_subject
