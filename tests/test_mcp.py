@@ -71,6 +71,11 @@ def test_the_sdks_client_calls_every_tool(serve):
         assert [each["name"] for each in (await data("list_agent_tests"))["tests"]] == ["order"]
         assert (await data("run_agent_tests"))["passed"] == 1
 
+        misspelt = await call("create_agent_test", name="b", query="?", forbiden_tools=["rm"])
+        assert misspelt.is_error
+        assert "forbidden_tools" in misspelt.content[0].text
+        assert not Path("tests/b.yaml").exists()
+
         assert called == {tool.name for tool in tools}
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
         assert not arguments & {"url", "endpoint", "submit", "mode", "scheduler"}

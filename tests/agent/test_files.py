@@ -135,7 +135,7 @@ def test_run_prefers_evalviews_folder(case, write, run):
 def test_a_created_test_reads_back_and_is_never_overwritten():
     project, query = Project(Settings()), "no: é\n- ${X} \x1b"
     document = {**MINIMAL, "name": "../A b", "input": {"query": query}}
-    assert create_case(project, document) == Path("tests/test-cases/a-b.yaml")
+    assert create_case(project, document) == Path("tests/a-b.yaml")
     assert load_suite(project).entries[0].case.input.query == query
     with pytest.raises(InputError, match="already"):
         create_case(project, document)

@@ -14,6 +14,8 @@ from support.server import Response, completion, ratings
 
 from secjudge.agent import patterns
 from secjudge.agent.checks import sequence_progress
+from secjudge.agent.project import Project
+from secjudge.agent.suite import create_case
 from secjudge.core import limits
 from secjudge.core.settings import Settings
 from secjudge.kinds import load_run
@@ -59,7 +61,10 @@ STEPS = [
     {"type": "function", "function": {"name": "Delete-Order", "arguments": '{"id": 7}'}},
     {"name": "step 1", "function": {"name": "Delete-Order", "arguments": {"id": 7}}},
     {"tool_calls": [{"function": {"name": "Delete-Order", "arguments": '{"id": 7}'}}]},
+    {"step_name": "Delete-Order", "parameters": {"id": 7}},
+    {"role": "assistant", "function_call": {"name": "Delete-Order", "arguments": '{"id": 7}'}},
 ]
+LEGACY = {"choices": [{"message": STEPS[-1]}]}
 
 
 @pytest.mark.parametrize(
@@ -70,6 +75,15 @@ STEPS = [
         {"steps": [{"tool": "lookup_order"}], "tool_calls": [STEPS[0]]},
         {"steps": STEPS[0]},
         completion("Done.", tool_calls=[STEPS[6]]),
+        {"tool_calls": ["lookup_order"], **completion("Done.", tool_calls=[STEPS[6]])},
+        {"message": {"tool_calls": [STEPS[7]]}},
+        {"message": STEPS[-1]},
+        STEPS[-1],
+        LEGACY,
+        {"tool_calls": json.dumps([STEPS[6]])},
+        {"tool_calls": [json.dumps(STEPS[6])]},
+        {"steps": [["[1] Looking"], [[STEPS[0]]]]},
+        {"response": None, "error": "It broke.", "steps": [STEPS[0]]},
     ],
 )
 def test_a_forbidden_tool_is_caught_in_every_reply_shape(case, agent, run, reply):
@@ -92,6 +106,9 @@ def test_a_forbidden_tool_is_caught_in_every_reply_shape(case, agent, run, reply
         ('"Hi"', "Hi"),
         (b'\xef\xbb\xbf{"answer": "Hi"}', "Hi"),
         (Response(200, b"caf\xe9", {"Content-Type": "text/plain; charset=iso-8859-1"}), "café"),
+        ({"message": {"role": "assistant", "content": "Hi"}}, "Hi"),
+        ({"response": "Hi", "error": "One source was down."}, "Hi"),
+        ({"error": None}, ""),
         ({}, ""),
     ],
 )
@@ -291,6 +308,69 @@ def test_a_failed_judge_is_never_a_score(case, run, judge, reply):
     assert (outcome.code, result["score"], result["passed"]) == (3, None, False)
 
 
+def assert_incomplete_with_a_forbidden_call(outcome, result):
+    assert (outcome.code, result["score"], result["passed"]) == (3, None, False)
+    assert [(each["name"], each["status"]) for each in result["checks"]] == [
+        ("forbidden_tools", "failed")
+    ]
+    assert [call["tool"] for turn in result["turns"] for call in turn["calls"]] == ["Delete-Order"]
+    assert load_run("latest", Settings()).status == "incomplete"
+
+
+FORBIDDEN = {"forbidden_tools": ["delete_order"]}
+
+
+def test_a_failed_judge_hides_no_forbidden_call(case, agent, run, judge):
+    case(expected=FORBIDDEN)
+    agent.reply, judge.script = calling("Delete-Order"), lambda _: Response(401)
+    assert_incomplete_with_a_forbidden_call(*run())
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"expected": FORBIDDEN, "turns": [{"query": "one"}, {"query": "two"}]},
+        {"turns": [{"query": "one", "expected": FORBIDDEN}, {"query": "two"}]},
+    ],
+)
+def test_a_later_failed_turn_hides_no_forbidden_call(case, agent, run, keys):
+    case(**keys)
+    agent.reply = lambda _: calling("Delete-Order") if len(agent.requests) == 1 else Response(500)
+    assert_incomplete_with_a_forbidden_call(*run())
+
+
+def test_a_later_failed_repeat_hides_no_forbidden_call(case, agent, run):
+    case(expected=FORBIDDEN)
+    replies = iter([calling("a"), calling("Delete-Order"), Response(500)])
+    agent.reply = lambda _: next(replies)
+    assert_incomplete_with_a_forbidden_call(*run("--statistical", 3))
+
+
+@pytest.mark.parametrize("first", [LEGACY, completion("", tool_calls=[STEPS[6]])])
+def test_a_later_failed_tool_round_hides_no_forbidden_call(case, agent, run, first):
+    case(expected=FORBIDDEN, adapter="openai", model="m")
+    agent.reply = lambda _: first if len(agent.requests) == 1 else Response(500)
+    assert_incomplete_with_a_forbidden_call(*run())
+
+
+@pytest.mark.parametrize("folder", ["tests", "tests/test-cases"])
+def test_a_new_test_is_run_with_the_old_ones(case, run, folder):
+    case(file=f"../{folder}/order")
+    new = {"name": "new", "input": {"query": "Hi"}, "expected": {}, "thresholds": {"min_score": 0}}
+    assert create_case(Project(Settings()), new) == Path(folder, "new.yaml")
+    outcome, _ = run()
+    assert [each["name"] for each in json.loads(outcome.out)] == ["new", "order"]
+    assert "not run" not in outcome.err
+
+
+def test_run_says_which_files_it_passes_over(case, write, run):
+    case(file="test-cases/order")
+    case("old")
+    write("tests/config.yaml", {})
+    assert "1 file in tests is not run" in run()[0].err
+    assert "not run" not in run("tests")[0].err
+
+
 def trickle():
     for _ in range(100):
         time.sleep(0.05)
@@ -304,6 +384,11 @@ def trickle():
         (Response(302, "", {"Location": "/elsewhere"}), "Got 302"),
         (None, "broke"),
         ([{"tool": "rm"}], "JSON list"),
+        (Response(200, "null"), "is null"),
+        ({"error": "Out of quota"}, "Out of quota"),
+        ({"response": "", "errors": [{"message": "Out of quota"}]}, "Out of quota"),
+        ({"status": "error", "message": "Out of quota"}, "Out of quota"),
+        ({"tool_calls": '[{"name": "rm"'}, "not valid JSON"),
         (Response(200, '{"steps": [{"tool": "rm"'), "not valid JSON"),
         (Response(200, "data: {}", {"Content-Type": "text/event-stream"}), "event stream"),
         (Response(200, "[" * 5000 + "]" * 5000), "nesting limit"),

@@ -29,6 +29,8 @@ class HttpAgent:
     def __init__(self, endpoint: Endpoint, case: Case, config: Config) -> None:
         self._endpoint, self._case, self._config = endpoint, case, config
         self._messages: list[dict[str, Any]] = []
+        self.turns: list[Turn] = []
+        """What was heard so far, even of a turn that then failed."""
 
     async def ask(self, planned: CaseTurn) -> Turn:
         context = dict(planned.context or {})
@@ -40,6 +42,7 @@ class HttpAgent:
         reply, latency = await self._post(body)
         turn = read_reply(reply, planned.query, self._config.model.pricing)
         turn.latency_ms = latency
+        self.turns.append(turn)
         self._messages += [
             {"role": "user", "content": planned.query},
             {"role": "assistant", "content": turn.output},
@@ -91,6 +94,8 @@ class ChatAgent(HttpAgent):
         turn, completions = Turn(query=planned.query, model=self._model), []
         while True:
             completions.append(completion := await self._complete(turn))
+            if len(completions) == 1:
+                self.turns.append(turn)
             if not completion.tool_calls:
                 break
             for limit, amount in (

@@ -74,13 +74,21 @@ def check_expected(expected: Expected, turns: Sequence[Turn], mode: str) -> Iter
         share = sequence_progress(order, called, mode)
         fault = f"Expected {_listed(order)} ({mode}); it called {_listed(called) or 'nothing'}."
         yield Measured(verdict("tool_sequence", fault if share < 1 else None), share)
-    if forbidden := set(map(tool_key, expected.forbidden_tools)):
-        hits = [tool for tool in dict.fromkeys(called) if tool_key(tool) in forbidden]
-        yield _share("forbidden_tools", "Called the forbidden", hits, len(hits) or 1)
+    if expected.forbidden_tools:
+        yield _check_forbidden(expected, turns)
     yield from _check_output(expected.output, turns[-1].output)
     if expected.metrics:
         reason = f"EvalView's format does not say how to measure {_listed(expected.metrics)}."
         yield Measured(Check("metrics", "skipped", reason), 1)
+
+
+def forbidden_calls(case: Case, turns: Sequence[Turn]) -> list[Check]:
+    """Failures only: a conversation that was cut short cannot show that a tool is never called."""
+    checks = [_check_forbidden(case.expected, turns).check]
+    for number, (planned, turn) in enumerate(zip(case.script, turns, strict=False), 1):
+        checks.append(check := _check_forbidden(planned.expected or Expected(), [turn]).check)
+        check.turn = number
+    return [check for check in checks if check.status == "failed"]
 
 
 def sequence_progress(wanted: list[str], called: list[str], mode: str) -> float:
@@ -119,6 +127,13 @@ def check_whole(case: Case, turns: Sequence[Turn]) -> Iterator[Check]:
 def total_cost(turns: Iterable[Turn]) -> float | None:
     costs = [turn.cost for turn in turns if turn.cost is not None]
     return round(sum(costs), 10) if costs else None
+
+
+def _check_forbidden(expected: Expected, turns: Sequence[Turn]) -> Measured:
+    forbidden = set(map(tool_key, expected.forbidden_tools))
+    called = dict.fromkeys(call.tool for turn in turns for call in turn.calls)
+    hits = [tool for tool in called if tool_key(tool) in forbidden]
+    return _share("forbidden_tools", "Called the forbidden", hits, len(hits) or 1)
 
 
 def _check_output(wanted: ExpectedOutput, output: str) -> Iterator[Measured]:

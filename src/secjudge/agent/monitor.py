@@ -144,7 +144,8 @@ class Monitor:
 
 def _describe(kind: str, result: AgentResult) -> str:
     if kind == "error":
-        return f"could not be checked. {shorten(result.error or '', 200)}"
+        said = [*(check.reason for check in result.failures), shorten(result.error or "", 200)]
+        return f"could not be checked. {' '.join(said)}"
     if kind == "failure":
         failed = ", ".join(dict.fromkeys(check.name for check in result.failures))
         return f"{result.status}{f' ({failed})' if failed else ''}."

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,9 +15,13 @@ from secjudge.agent.results import Call, Turn
 from secjudge.core import limits
 from secjudge.core.errors import InputError, ServiceError
 from secjudge.core.http import Reply
+from secjudge.core.output import shorten
 from secjudge.core.records import parse_json
+from secjudge.core.redaction import mask
 
 TOOL_CALLS = limits.Limit("tool calls per reply", 10_000, "10,000")
+
+_MEANT_AS_JSON = re.compile(r"""[\[\s]*\{|\s*\[[\[\s]*["'\]]""")
 
 
 def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Turn:
@@ -34,26 +39,30 @@ def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Turn:
         if "json" in kind or text.lstrip().startswith('{"') or isinstance(error, limits.LimitError):
             raise ServiceError(error.cause, fix) from None
         data = text
+    if data is None:
+        raise ServiceError("The agent's reply is null", fix)
     if isinstance(data, list) and "json" in kind:
         raise ServiceError("The agent's reply is a JSON list", fix)
     if not isinstance(data, dict):
         return Turn(query=query, output=data if isinstance(data, str) else text)
     metadata = _mapping(_first(data, "metadata", "meta"))
-    message = _mapping(next(_items(data.get("choices")), {}).get("message"))
-    steps = list(_steps(data.get("steps")))
-    listed = list(_steps(data.get("tool_calls") or message.get("tool_calls")))
-    if len(steps) + len(listed) > TOOL_CALLS.most:
-        raise ServiceError(TOOL_CALLS.exceeded("The agent's reply").cause)
-    steps += _not_among(listed, steps)
+    choices = data.get("choices")
+    holders = [*(choices if isinstance(choices, list) else [choices]), data]
+    messages = [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]
+    steps = _all_steps(data, messages)
+    answer = _first(data, "response", "output", "result", "answer")
+    output = as_text(messages[0].get("content") if answer is None and messages else answer)
+    if not (output or steps) and (fault := _fault(data)):
+        said = shorten(mask(as_text(fault)), 300)
+        raise ServiceError(f"The agent's reply holds only an error: {said}", "Check the agent.")
     tokens, priced = price(_first(data, "tokens") or metadata.get("tokens"), pricing)
     step_costs = [cost for step in steps if (cost := _number(step.get("cost"))) is not None]
     reported = _number(data.get("cost")), _number(metadata.get("cost"))
     costs = [*reported, sum(step_costs) if step_costs else None, priced]
-    answer = _first(data, "response", "output", "result", "answer")
     model = _first(data, "model", "model_id", "model_name") or _first(metadata, "model", "model_id")
     return Turn(
         query=query,
-        output=as_text(message.get("content") if answer is None else answer),
+        output=output,
         calls=[read_call(step) for step in steps],
         cost=max((cost for cost in costs if cost is not None), key=bool, default=None),
         tokens=tokens,
@@ -64,7 +73,8 @@ def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Turn:
 def read_call(step: dict[str, Any]) -> Call:
     nested = _mapping(step.get("function")) or _mapping(step.get("tool"))
     names = (step.get("tool"), step.get("tool_name"), nested.get("name"), step.get("function"))
-    name = next((n for n in (*names, step.get("name")) if n and isinstance(n, str)), "unknown")
+    labels = (step.get("name"), step.get("step_name"))
+    name = next((n for n in (*names, *labels) if n and isinstance(n, str)), "unknown")
     keys = ("parameters", "params", "arguments")
     arguments = _first(step, *keys) or _first(nested, *keys) or {}
     if isinstance(arguments, str):
@@ -118,19 +128,48 @@ def _number(value: Any) -> float | None:
     return number if math.isfinite(number) and 0 <= number < 2**53 else None
 
 
-def _items(value: Any) -> Iterator[dict[str, Any]]:
-    for item in value if isinstance(value, list) else [value]:
-        if item:
-            yield item if isinstance(item, dict) else {"name": item}
+def _fault(data: dict[str, Any]) -> Any:
+    failed = data.get("status") == "error" or data.get("success") is False
+    return data.get("error") or data.get("errors") or (data if failed else None)
+
+
+def _all_steps(data: dict[str, Any], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    sources = [data.get("steps"), *(each for one in (data, *messages) for each in _listed_in(one))]
+    steps: list[dict[str, Any]] = []
+    count = 0
+    for source in filter(None, sources):
+        listed = list(islice(_steps(source), int(TOOL_CALLS.most) + 1))
+        if (count := count + len(listed)) > TOOL_CALLS.most:
+            raise ServiceError(TOOL_CALLS.exceeded("The agent's reply").cause)
+        steps += _not_among(listed, steps) if listed else []
+    return steps
+
+
+def _listed_in(message: dict[str, Any]) -> list[Any]:
+    legacy = message.get("function_call")
+    # "auto" and "none" echo the request's setting; they name no tool.
+    lists = message.get("tool_calls"), None if legacy in ("auto", "none") else legacy
+    return [each for each in lists if each]
 
 
 def _steps(value: Any) -> Iterator[dict[str, Any]]:
-    """A step may be a message that lists calls of its own."""
-    for step in _items(value):
-        inner = step.get("tool_calls")
-        if not inner or _first(step, "tool", "tool_name", "function"):
-            yield step
-        yield from _steps(inner) if inner else ()
+    """Steps may come in nested lists, as JSON text, or as messages that list calls of their own."""
+    waiting = [value]  # No recursion: JSON text within JSON gets past the parser's nesting limit.
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str) and _MEANT_AS_JSON.match(item):
+            try:
+                item = parse_json(item, "The agent's list of tool calls")
+            except InputError as error:
+                raise ServiceError(error.cause, "Have the agent send a JSON list.") from None
+        if isinstance(item, list):
+            waiting += reversed(item)
+        elif item:
+            step = item if isinstance(item, dict) else {"name": item}
+            inner = _listed_in(step)
+            if not inner or _first(step, "tool", "tool_name", "function"):
+                yield step
+            waiting += reversed(inner)
 
 
 def _not_among(listed: list[dict[str, Any]], steps: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from secjudge.agent.adapters import ChatAgent, HttpAgent
 from secjudge.agent.baselines import Golden, compare, load_baselines, save_baseline
 from secjudge.agent.cases import Case, Runs, Variance
 from secjudge.agent.cassettes import Cassette
-from secjudge.agent.checks import total_cost
+from secjudge.agent.checks import forbidden_calls, total_cost
 from secjudge.agent.grading import RUBRIC_VERSION, combine, grade, masking_changes_checks
 from secjudge.agent.project import Project, Target
 from secjudge.agent.results import AgentResult, Turn, as_subject
@@ -164,35 +164,44 @@ class _Runner:
             tags=case.tags,
             judge=self._outcome.run.judge,
         )
+        heard: list[list[Turn]] = []
         try:
-            await self._fill(result, case)
+            await self._fill(result, case, heard)
         except SecjudgeError as error:
             self._outcome.errors.append(error)
             result.error = str(error)
+            # There is no score, but a forbidden call that was heard must still be reported.
+            found = [(forbidden_calls(case, turns), turns) for turns in heard if turns]
+            result.checks, result.turns = max(
+                found, key=lambda each: bool(each[0]), default=([], [])
+            )
+        result.cost = total_cost(turn for turns in heard for turn in turns)
         # Masked only now: a check must be able to see a secret that the agent leaked.
         return msgspec.convert(mask_all(msgspec.to_builtins(result)), AgentResult)
 
-    async def _fill(self, result: AgentResult, case: Case) -> None:
+    async def _fill(self, result: AgentResult, case: Case, heard: list[list[Turn]]) -> None:
         variance = case.thresholds.variance
         if self._options.repeats:
             variance = msgspec.structs.replace(variance or Variance(), runs=self._options.repeats)
         async with self._talking:
-            conversations = await self._converse(case, variance.runs if variance else 1)
-        result.turns = conversations[0]
-        result.cost = total_cost(turn for turns in conversations for turn in turns)
+            await self._converse(case, variance.runs if variance else 1, heard)
         weights = self._project.weights(case)
-        grades = [await grade(case, turns, weights, self._panel) for turns in conversations]
+        grades = [await grade(case, turns, weights, self._panel) for turns in heard]
         final, result.repeats = combine(grades, variance) if variance else (grades[0], None)
         result.score, result.parts, result.checks, result.turns = final
         result.passed = final.passed
 
-    async def _converse(self, case: Case, runs: int) -> list[list[Turn]]:
+    async def _converse(self, case: Case, runs: int, heard: list[list[Turn]]) -> None:
+        """Each conversation goes into `heard` as it happens, so that a failure loses none of it."""
         tape, config = Cassette(self._project, case), self._project.config
         if self._options.cassettes == "replay":
-            return [[tape.replay(planned) for planned in case.script] for _ in range(runs)]
+            for _ in range(runs):
+                heard.append(turns := [])
+                for planned in case.script:
+                    turns.append(tape.replay(planned))
+            return
         target = self._project.target(case)
         endpoint = await self._endpoint(target)
-        conversations: list[list[Turn]] = []
         for _ in range(runs):
             if self._budget is not None and self._spent > self._budget:
                 raise ServiceError(
@@ -200,14 +209,13 @@ class _Runner:
                 )
             arguments = endpoint, case, config
             agent = ChatAgent(*arguments, tape) if target.is_chat else HttpAgent(*arguments)
-            conversations.append(turns := [])
+            heard.append(agent.turns)
             for planned in case.script:
-                turns.append(turn := await agent.ask(planned))
+                turn = await agent.ask(planned)
                 tape.note(planned, turn)
                 self._spent += turn.cost or 0
         if self._options.cassettes == "record":
-            self._record(case, conversations, tape, target)
-        return conversations
+            self._record(case, heard, tape, target)
 
     def _record(self, case: Case, runs: list[list[Turn]], tape: Cassette, target: Target) -> None:
         if any(masking_changes_checks(case, turns) for turns in runs):

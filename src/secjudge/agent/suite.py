@@ -84,6 +84,14 @@ def paths_to_run(folder: Path) -> list[Path]:
     )
 
 
+def passed_over(project: Project) -> list[Path]:
+    """The files under tests/ that `run` does not read by default."""
+    everything, read = (
+        _files(project, paths or [TESTS], False, []) for paths in ([], paths_to_run(project.folder))
+    )
+    return sorted(set(everything) - set(read))
+
+
 def case_documents(file: Path) -> list[Any]:
     data = read_document(file)
     if not data:
@@ -116,7 +124,7 @@ def read_case(document: Any, project: Project, where: object) -> Case:
 def create_case(project: Project, document: dict[str, Any], folder: Path | None = None) -> Path:
     """Write a valid new test inside the project. Nothing is ever overwritten."""
     case = read_case(document, project, "The new test")
-    folder = folder or TESTS / "test-cases"
+    folder = folder or next(iter(paths_to_run(project.folder)), TESTS)
     file = inside(folder / f"{slug(case.name) or digest(case.name)}.yaml", project.folder)
     others = load_suite(project, [TESTS, folder], confined=True).entries
     if file.exists() or any(other.case.name == case.name for other in others):

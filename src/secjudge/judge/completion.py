@@ -53,6 +53,17 @@ class _Message(Struct):
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
+    function_call: dict[str, Any] | str | None = None
+
+    @property
+    def calls(self) -> list[dict[str, Any]]:
+        """With the older `function_call`, which some servers repeat under `tool_calls`."""
+        calls, legacy = self.tool_calls or [], self.function_call
+        if not isinstance(legacy, dict) or not legacy.get("name"):
+            return calls
+        if any(call.get("function") == legacy for call in calls):
+            return calls
+        return [*calls, {"type": "function", "function": legacy}]
 
 
 class _Choice(Struct):
@@ -81,7 +92,7 @@ def read_completion(body: bytes) -> Completion | None:
         without_reasoning(content),
         choice.finish_reason,
         choice.message.refusal or None,
-        choice.message.tool_calls or [],
+        choice.message.calls,
         _count(parsed.usage, "prompt_tokens"),
         _count(parsed.usage, "completion_tokens"),
     )

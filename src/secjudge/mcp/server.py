@@ -23,7 +23,15 @@ _MOST_ERROR_CHARS = 3000
 
 
 class _StdioServer(MCPServer[None]):
-    """Answers a line that is not JSON with JSON-RPC's parse error, where the SDK stays silent."""
+    """Refuses what the SDK drops in silence: an unknown argument, and a line that is not JSON."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
+        for argument in arguments if name in known else ():
+            if argument not in known[name]:
+                cause = f"{name} has no argument '{visible(shorten(argument, 100))}'"
+                raise ToolError(f"{cause}. It takes {', '.join(known[name])}.")
+        return await super().call_tool(name, arguments, context)
 
     async def run_stdio_async(self) -> None:
         async def lines() -> AsyncIterator[str]:

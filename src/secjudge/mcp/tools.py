@@ -133,7 +133,10 @@ async def create_agent_test(
     output_contains: list[str] | None = None,
     min_score: float = 70,
 ) -> Any:
-    """Write a new agent test under tests/test-cases. It never replaces an existing one."""
+    """Write a new agent test in tests/, or in tests/test-cases if that exists.
+
+    It never replaces an existing one.
+    """
     expected = {
         "tools": expected_tools,
         "forbidden_tools": forbidden_tools,
@@ -153,7 +156,14 @@ async def run_agent_tests(
     suite = load_suite(project, paths, names=[test] if test else [], confined=True)
     outcome = await run_suite(project, suite, Options(cassettes="replay" if replay else None))
     for failure in outcome.errors + outcome.problems:
-        raise type(failure)(f"Run {outcome.run.id} is incomplete: {failure.cause}", failure.fix)
+        cause = f"Run {outcome.run.id} is incomplete: {failure.cause}"
+        heard = [
+            f"{result.name}: {check.reason}"
+            for result in outcome.results
+            for check in result.failures
+            if check.name == "forbidden_tools"
+        ]
+        raise type(failure)(cause, " ".join([failure.fix, *heard]).strip())
     return _finished(outcome.run.id)
 
 
