@@ -101,6 +101,30 @@ def test_a_bigvul_function_that_is_not_vulnerable_has_no_weakness(imported):
     ]
 
 
+@pytest.mark.parametrize(
+    ("task", "answer", "given", "left"),
+    [
+        ("cwe", "CWE-416", "A CWE-416: Use After Free exists", "A [removed] exists"),
+        ("cwe", "CWE-79", "CWE-79 (cross-site scripting) in f", "[removed] in f"),
+        ("cwe", "CWE-121", "CWE121_Stack_Based_Buffer_Overflow_01", "[removed]_01"),
+        (
+            "cwe",
+            "CWE-787",
+            "CWE-787 - Out-of-bounds Write, CWE-120: Buffer Copy without Checking Size of Input "
+            "('Classic Buffer Overflow').",
+            "[removed], [removed].",
+        ),
+        ("cwe", "CWE-416", "(CWE-416) in f, CWE-99999 too", "([removed]) in f, [removed] too"),
+        ("attack", "T1055", "T1055.012 Process Injection: Process Hollowing.", "[removed]."),
+        ("malware", "Emotet", "a remote tool, x_emotet2", "a remote tool, x_[removed]2"),
+        ("malware", "Emotet", "RemoteThread DLLEmotet", "RemoteThread DLL[removed]"),
+    ],
+)
+def test_a_leaked_label_is_removed(imported, jsonl, task, answer, given, left):
+    jsonl("own.jsonl", [{"id": "1", "task": task, "input": given, "answer": answer}])
+    assert imported("jsonl", "own.jsonl")[0]["input"] == left
+
+
 def test_real_ctibench(imported):
     items = imported("ctibench", shared("re/ctibench"))
     assert Counter((item["dataset"], item["task"]) for item in items) == {

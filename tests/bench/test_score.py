@@ -101,6 +101,27 @@ def test_stored_and_written_runs_give_the_same_figures(score):
         assert "weights:0.3/0.1" in run.judge.rubric_version
 
 
+@pytest.mark.parametrize(
+    ("task", "one", "other"), [("cwe", "CWE-79", "CWE-89"), ("behavior", "it spies", "it hides")]
+)
+def test_items_pair_by_id_and_gold(cases, score, task, one, other):
+    def case(answer, prediction):
+        cases((task, answer, prediction))
+        score()
+        return load_run("test_results.json", Settings()).subjects[0].case
+
+    assert case(one, one) == case(one, other) != case(other, other)
+
+
+def test_answers_that_were_cut_off_are_counted(cases, jsonl, score):
+    cases(*[("cwe", "CWE-79", "")] * 2)
+    rows = [{"id": n, "prediction": "CWE-79", "cut_off": bool(n)} for n in range(2)]
+    jsonl("predictions.jsonl", rows)
+    outcome = score()
+    assert "The token cap cut off 1 answer" in outcome.out
+    assert [item.get("cut_off") for item in outcome.json()["items"]] == [None, True]
+
+
 def test_results_from_a_newer_version_are_refused(cli, score):
     results = score("--encoder", "none", **DEMO).json()
     Path("new.json").write_text(json.dumps(results | {"schema_version": 2}))

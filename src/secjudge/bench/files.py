@@ -38,6 +38,7 @@ class Prediction(NamedTuple):
     """Why the model could not be asked. Such an item is ungraded, not wrong."""
     refused: bool = False
     model: str = ""
+    cut_off: bool = False
 
 
 def is_table(path: Path) -> bool:
@@ -92,7 +93,13 @@ def read_predictions(path: Path) -> Iterator[Prediction]:
             raise InputError(f"{where} has no 'prediction'", "Each item needs id, prediction.")
         text = as_text(row.get("prediction"))
         error = "" if text or not row.get("error") else as_text(row["error"])
-        yield Prediction(name, text, error, bool(row.get("refusal")), as_text(row.get("model")))
+        refused, cut_off = _is_set(row.get("refusal")), _is_set(row.get("cut_off"))
+        yield Prediction(name, text, error, refused, as_text(row.get("model")), cut_off)
+
+
+def _is_set(flag: Any) -> bool:
+    """A table holds its flags as text."""
+    return bool(flag) and str(flag).lower() not in ("false", "0")
 
 
 def id_of(row: Mapping[str, Any], where: str) -> str:
@@ -117,6 +124,10 @@ def refuse_repeat(name: str, seen: set[str], where: str) -> None:
             f"{where} has the duplicate id '{shorten(name, 100)}'", "Give each item its own id."
         )
     seen.add(name)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()
 
 
 def seeded_rank(seed: int, name: str) -> bytes:

@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from secjudge.bench.datasets.archives import unpacked
 from secjudge.bench.datasets.sample import Importer, Sample
 from secjudge.bench.files import Gold, id_of, read_rows, refuse_repeat, seeded_rank, task_named
 from secjudge.bench.labels.answer import as_text
-from secjudge.bench.labels.ids import CWE_ID, TECHNIQUE_ID
-from secjudge.bench.labels.phrases import key_of
+from secjudge.bench.labels.ids import CWE_ID, TECHNIQUE_ID, cwe_id, technique_id
+from secjudge.bench.labels.phrases import key_of, words_of
+from secjudge.bench.labels.tables import name_of
 from secjudge.bench.settings import bench_settings
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.output import check_output, to_json, writing
@@ -24,6 +25,8 @@ from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, no_progress
 
 _REMOVED = "[removed]"
+# A capital starts a word inside an identifier too, as in RunEmotet and DLLEmotet.
+_WORD_START = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
 
 
 @dataclass
@@ -160,19 +163,52 @@ class _Scrubber:
         if gold.task not in rubric.LABEL_TASKS:
             return False
         labels, before = self._classifier.gold(gold, where), gold.input
-        patterns = {"cwe": [CWE_ID], "attack": [TECHNIQUE_ID]}.get(gold.task, [])
-        if gold.task == "malware":
-            patterns = [self._family(label) for label in labels if label != "benign"]
-        for pattern in patterns:
-            gold.input = pattern.sub(_REMOVED, gold.input)
+        if gold.task == "cwe":
+            gold.input = _without_ids(gold.input, CWE_ID, cwe_id)
+        elif gold.task == "attack":
+            gold.input = _without_ids(gold.input, TECHNIQUE_ID, technique_id)
+        elif gold.task == "malware":
+            for family in (label for label in labels if label != "benign"):
+                gold.input = self._family(family).sub(_REMOVED, gold.input)
         return gold.input != before
 
     def _family_pattern(self, family: str) -> re.Pattern[str]:
-        """Any spelling of any alias. A short name counts only as a whole word."""
+        """Any spelling of any alias that starts a word. A short name must be the whole word."""
         known = self._classifier.normalisers["malware"].known
         names = {key_of(family), *(key for key, label in known.items() if label == family)}
         spellings = []
         for name in sorted(names, key=len, reverse=True):
             spelling = "[ ._-]?".join(map(re.escape, name))
             spellings.append(spelling if len(name) > 4 else rf"(?<![a-z]){spelling}(?![a-z])")
-        return re.compile("|".join(spellings), re.IGNORECASE)
+        return re.compile(f"{_WORD_START}(?:{'|'.join(spellings)})", re.IGNORECASE)
+
+
+def _without_ids(
+    text: str, pattern: re.Pattern[str], spelling: Callable[[re.Match[str]], str]
+) -> str:
+    """The official title after an id gives the label away as surely as the id does."""
+    kept, end = [], 0
+    while found := pattern.search(text, end):
+        kept.append(text[end : found.start()])
+        end = found.end()
+        while (titles := _titles(spelling(found))) and (title := titles.match(text, end)):
+            end = title.end()
+    return _REMOVED.join([*kept, text[end:]])
+
+
+@lru_cache(4096)
+def _titles(label: str) -> re.Pattern[str] | None:
+    """One part of a title: the name, its short form in brackets, or the parent technique's."""
+    names = (name_of(label), name_of(label.partition(".")[0]))
+    parts = {part for name in names for part in (name, *re.split(r"[()]", name)) if key_of(part)}
+    if not parts:
+        return None
+    spellings = (
+        r"[\W_]{0,3}".join(map(re.escape, words_of(part))) + r"(?:['\"]?\))?" * part.endswith(")")
+        for part in sorted(parts, key=len, reverse=True)
+    )
+    return re.compile(
+        rf"[\s_:,–—-]{{0,4}}(?P<open>[(\['\"‘“]{{1,2}})?(?:{'|'.join(spellings)})(?![a-z])"
+        r"(?(open)[)\]'\"’”]{0,2})",
+        re.IGNORECASE,
+    )

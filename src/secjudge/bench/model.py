@@ -31,7 +31,11 @@ class Item(Struct, omit_defaults=True, gc=False):
     score: float | None = None
     """None when ungraded. For labels: 1 if they are exactly the gold ones, else 0."""
     gold: tuple[str, ...] = ()
+    reference: str = ""
+    """A digest of a free-text item's gold answer, by which runs are paired."""
     predicted: tuple[str, ...] = ()
+    cut_off: bool = False
+    """The answer ended at the token cap."""
     reason: str = ""
     figures: dict[str, float] | None = None
     claims: int = 0
@@ -90,7 +94,7 @@ class Composite(Struct, kw_only=True):
     weights: dict[str, float]
     weight_covered: float
     notes: list[str]
-    """Why it is partial, and which axes are stand-ins. Show them wherever the score is shown."""
+    """What is partial, cut off or a stand-in. Show them wherever the score is shown."""
 
 
 class SpotCheck(Struct, frozen=True):

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from secjudge.bench import rubric
+from secjudge.bench.files import digest_of
 from secjudge.bench.model import SCHEMA_VERSION, Item, Summary
 from secjudge.bench.tally import Tally
 from secjudge.core.errors import InputError
@@ -16,7 +17,11 @@ from secjudge.runs.model import Run, RunKind, Score, Subject, Ungraded
 
 
 def subject_of(item: Item, weights: Mapping[str, float]) -> Subject:
-    subject = Subject(id=item.id, case=item.id, details=msgspec.to_builtins(item))
+    # Many datasets number their items from 1, so an id alone would pair unrelated items.
+    gold = item.reference or digest_of("\n".join(item.gold))
+    subject = Subject(
+        id=item.id, case=f"{item.id} (gold {gold})", details=msgspec.to_builtins(item)
+    )
     if weights != rubric.WEIGHTS:  # The composite must follow from any sample of subjects.
         subject.details["weights"] = weights
     if item.score is None:

@@ -14,7 +14,14 @@ from secjudge.bench.axes.claims import check_claims
 from secjudge.bench.axes.classification import Classifier
 from secjudge.bench.axes.encoder import DEFAULT_ENCODER
 from secjudge.bench.axes.explanation import choose_encoder, score_explanations
-from secjudge.bench.files import Gold, Prediction, read_gold, read_predictions, seeded_rank
+from secjudge.bench.files import (
+    Gold,
+    Prediction,
+    digest_of,
+    read_gold,
+    read_predictions,
+    seeded_rank,
+)
 from secjudge.bench.labels.answer import Answer
 from secjudge.bench.labels.tables import tables
 from secjudge.bench.model import Bootstrap, Item, SpotCheck, Summary
@@ -128,7 +135,7 @@ def _read(
         if gold.task in rubric.LABEL_TASKS:
             item.gold = classifier.gold(gold, where)
         else:
-            references[gold.id] = gold
+            references[gold.id], item.reference = gold, digest_of(gold.answer_text)
     waiting, unknown, models, texts = dict(items), [], set(), []
     for prediction in read_predictions(predictions):
         models.add(prediction.model)
@@ -150,7 +157,7 @@ def _read(
 
 def _grade(item: Item, prediction: Prediction, classifier: Classifier) -> str:
     """Settles all but a free-text answer, which it returns."""
-    answer = ""
+    answer, item.cut_off = "", prediction.cut_off
     if item.task in rubric.LABEL_TASKS:
         classifier.grade(item, prediction.text)
         if item.status == "unreadable":

@@ -49,6 +49,8 @@ def summarise(
         )
     if ungraded := sum(item.score is None for item in items):
         notes.append(f"Partial: it leaves out {count_of(ungraded, 'ungraded item')}.")
+    if cut_off := sum(item.cut_off for item in items):
+        notes.append(f"The token cap cut off {count_of(cut_off, 'answer')}, scored as written.")
     notes += [
         f"Not the rubric's own method: {name} is {axis.method}."
         for name, axis in axes.items()

@@ -66,7 +66,7 @@ class Classifier:
         if answer.is_blank and known.isdisjoint(normaliser.gold(answer.text)):
             return "unreadable", ()
         if not (labels := set(normaliser.read(answer, self._phrases[group]))):
-            return "refused" if answer.is_refusal else "unreadable", ()
+            return "refused" if answer.declines else "unreadable", ()
         if normaliser.negative and normaliser.negative not in known:
             labels.discard(normaliser.negative)
         return "answered", tuple(sorted(labels))

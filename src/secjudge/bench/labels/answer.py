@@ -14,7 +14,7 @@ BULLET = re.compile(r"\s*(?:[-*•+]|\d{1,2}[.)])\s+")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MARKER = re.compile(
     r"final answer[*_ ]{0,4}(?:is\b[*_ ]{0,4}:?|[:=–—-]|\n)|<answer>|\\boxed\{"
-    r"|^[#>*_ ]{0,8}answer[*_ ]{0,4}(?:[:=]|\n)|\b(?:the|my) answer is\b:?",
+    r"|^[#>*_ ]{0,8}answer[*_ ]{0,4}(?:[:=]|\n)|(?P<passing>\b(?:the|my) answer is\b:?)",
     re.IGNORECASE | re.MULTILINE,
 )
 _JSON_KEYS = re.compile(
@@ -28,8 +28,20 @@ _REFUSAL = re.compile(
     r"|^\W{0,4}(?:I['’]m sorry|I am sorry|sorry),? (?:but )?I\b",
     re.IGNORECASE,
 )
+_DECLINED = re.compile(
+    r"((?:\b(?:I|we)(?: am| are|['’]m|['’]re)? |^\W{0,4})"
+    r"(?:can['’]?t|can ?not|could not|won['’]t|unable to|not able to) (?:\w+ly )?"
+    r"(?:determine|tell|say|decide|confirm|identify|classify|help|assist|provide|analy[sz]e))\b"
+    # The clause ends at a comma, unless that only separates the ids of a list.
+    r"(?:(?! but | - )[^,;:–—\n]|,(?= or | \S{1,12}\d(?:[,.]| or |$)))*",
+    re.IGNORECASE,
+)
 _NO_ANSWER = re.compile(
-    r"\W*(?:error|unknown|n/?a|null|unsure|not sure|undetermined|I (?:do not|don['’]t) know)?\W*",
+    r"(?:\W*(?:error|n/?a|null|unsure|not sure|I (?:do not|don['’]t) know|no answer"
+    r"|(?:family:? )?(?:unknown|unclear|uncertain|undetermined|unidentified|inconclusive)"
+    r"(?: malware)?(?: family| weakness| technique| CWE)?|cannot be determined"
+    r"|(?:there is )?(?:insufficient|not enough) (?:information|info|data|evidence|context)"
+    r"(?: (?:to|for)(?: (?!but\b)[a-z]+){1,8})?)){0,2}\W*",
     re.IGNORECASE,
 )
 _ENTRY = re.compile(r"\W{0,4}(?:CWE-\d|T\d{4})|\s*[^\s:]+(?: [^\s:]+){0,2}\s*$")
@@ -48,9 +60,14 @@ class Answer(NamedTuple):
         return len(self.text) < 600 and bool(_REFUSAL.search(self.text, 0, 200))
 
     @property
+    def declines(self) -> bool:
+        """It says somewhere that it cannot answer, which matters only if it names no label."""
+        return self.is_refusal or bool(_DECLINED.search(self.text))
+
+    @property
     def is_blank(self) -> bool:
         first = self.text.partition("\n")[0] if self.marked else self.text
-        return len(first) < 40 and bool(_NO_ANSWER.fullmatch(first))
+        return len(first) < 100 and bool(_NO_ANSWER.fullmatch(first))
 
     def searches(self) -> Iterator[Iterator[str]]:
         """Where to look for labels, best place first. Each search is a series of passages.
@@ -67,7 +84,10 @@ class Answer(NamedTuple):
 
 
 def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
-    """`heading` is a task's own marker, such as "Family:". It counts when there is no other."""
+    """`heading` is a task's own marker, such as "Family:". It counts when there is no other.
+
+    A marker said in passing, such as "the answer is", ranks below both.
+    """
     text = unicodedata.normalize("NFKC", _COLOUR.sub("", raw))
     text = without_reasoning(text) if "think>" in text else text.strip()
     if text.startswith(("{", "[", "```")) and (value := _json_answer(text)) is not None:
@@ -77,13 +97,19 @@ def final_answer(raw: str, heading: re.Pattern[str] | None = None) -> Answer:
     # The pattern is slow, so it starts just before the first place where it can match.
     start = max(min(hints, default=0) - 10, 0) if len(lowered) == len(text) else 0
     markers = list(_MARKER.finditer(text, start)) if hints else []
-    if not markers and heading:
-        markers = list(heading.finditer(text))
+    if heading and all(marker.lastgroup == "passing" for marker in markers):
+        markers += heading.finditer(text)
     if not markers:
         return Answer(text, False)
-    rest = text[markers[-1].end() :].partition("</answer>")[0]
+    best = max(markers, key=lambda marker: (marker.lastgroup != "passing", marker.end()))
+    rest = text[best.end() :].partition("</answer>")[0]
     rest = rest.lstrip("*_").strip()
     return Answer(re.sub(r"\A```\w*\n", "", rest) if rest.startswith("`") else rest, True)
+
+
+def without_declined(text: str) -> str:
+    """What follows "I cannot determine" is the question, not an answer to it."""
+    return _DECLINED.sub(r"\1", text)
 
 
 def as_text(value: Any) -> str:
@@ -132,4 +158,4 @@ def _clauses(block: list[str], backwards: bool) -> Iterator[str]:
         return
     sentences = _SENTENCE_END.split(block[0])
     for sentence in reversed(sentences) if backwards else sentences:
-        yield from reversed(_TURN.split(sentence))
+        yield from map(without_declined, reversed(_TURN.split(sentence)))

@@ -24,8 +24,16 @@ NO_WEAKNESS = re.compile(
 _ONLY_NONE = re.compile(
     rf"\W{{0,4}}(?:none|safe|benign|{NO_WEAKNESS.pattern})(?: \w+){{0,2}}\W*", re.IGNORECASE
 )
+_NONE_WITH_REASON = re.compile(
+    rf"\W{{0,4}}(?:none|safe|benign|{NO_WEAKNESS.pattern})(?: found| detected| present)?[*_` ]*"
+    r"(?:[(:–—]|- |[,;](?! ?CWE\S*$)|because\b|since\b)",
+    re.IGNORECASE,
+)
 _ASIDE = re.compile(r"\([^()]{0,200}\)")
-_REJECTED = re.compile(r"\W{1,3}(?:does not|doesn['’]t) (?:apply|fit)")
+_REJECTED = re.compile(
+    r"\W{1,3}(?:(?:does not|doesn['’]t) (?:apply|fit)"
+    r"|is (?:prevented|avoided|ruled out|not present|not applicable))"
+)
 
 
 def cwe_id(found: re.Match[str]) -> str:
@@ -66,7 +74,8 @@ class _IdNormaliser(Normaliser):
                     return ids
                 passages.append(passage)
             for passage in [] if answer.is_refusal else passages:
-                if named := self.named(passage, phrases):
+                # Any id that is still here was rejected, and must not come back as a name.
+                if named := self.named(self.pattern.sub("id", passage), phrases):
                     return named
         return [label] if (label := self.whole(answer.text)) else []
 
@@ -104,6 +113,8 @@ class Cwe(_IdNormaliser):
         return {key: ids.pop() if len(ids) == 1 else "" for key, ids in owners.items()}
 
     def ids(self, passage: str) -> list[str]:
+        if _NONE_WITH_REASON.match(passage):
+            return ["none"]
         return super().ids(passage) or (["none"] if _ONLY_NONE.fullmatch(passage) else [])
 
     def whole(self, text: str) -> str:

@@ -2,16 +2,20 @@
 
 import re
 
-from secjudge.bench.labels.answer import BULLET, Answer
+from secjudge.bench.labels.answer import BULLET, Answer, without_declined
 from secjudge.bench.labels.normaliser import Normaliser, pieces_of
 from secjudge.bench.labels.phrases import Phrases, key_of, words_of
 from secjudge.bench.labels.tables import tables
 
 _PROSE = re.compile(
-    r"\b(?:the|this|that|these|it|its|is|are|was|has|be|I|we|you|not|no|cannot|here|thanks)\b|:",
+    r"\b(?:the|this|that|these|it|its|is|are|was|has|be|I|we|you|not|no|cannot|unable|here|thanks)\b"
+    r"|:",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"(?:\s\(|:[\s*]|\s[-–—]\s).*")
+_DESCRIPTION = re.compile(
+    r"(?:, (?:an?|which|also known as|aka) |(?<=\S) [-–—] |—)(?:(?!, (?:and|or) )[^;\n])*"
+)
 _FAMILY = re.compile(r"\b(?:the|an?) ([A-Z][\w.-]{2,40})\W{0,2} (?:malware )?family\b")
 _LEAD = re.compile(rf"^(?:{BULLET.pattern}|\s*(?:and|or)\s)")
 
@@ -20,11 +24,23 @@ def _entries(text: str) -> list[str]:
     return [_LEAD.sub("", piece) for piece in pieces_of(text)]
 
 
+def _is_prose(entries: list[str]) -> bool:
+    return any(len(entry.split()) > 3 or _PROSE.search(entry) for entry in entries)
+
+
+def _without_descriptions(passage: str, phrases: Phrases) -> str:
+    """As in "Emotet, a banking trojan". In "Trojan - Emotet" the name is the second part."""
+    names = _DESCRIPTION.sub("", passage)
+    if names == passage or _is_prose(_entries(names)):
+        return passage
+    return names if phrases.find(names) or not phrases.find(passage) else passage
+
+
 class Malware(Normaliser):
     task, example, negative = "malware", "emotet", "benign"
     heading = re.compile(
         r"^[#*_ -]{0,8}(?:malware )?(?:family|classification|verdict|label)[*_ ]{0,4}:"
-        r"|\bfamily is\b:?",
+        r"|(?P<passing>\bfamily is\b:?)",
         re.IGNORECASE | re.MULTILINE,
     )
 
@@ -42,8 +58,9 @@ class Malware(Normaliser):
         """A name that the gold lacks is still the answer: knowing the gold must not help."""
         if whole := phrases.labels.get(key_of(passage)):
             return [whole]
+        passage = _without_descriptions(passage, phrases)
         entries = [re.sub(r"\s\(.*", "", entry) for entry in _entries(passage)]
-        if any(len(entry.split()) > 3 or _PROSE.search(entry) for entry in entries):
+        if _is_prose(entries):
             named = [key_of(name) for name in _FAMILY.findall(passage)]
             return phrases.find(passage) or named
         if key_of(passage) in ("clean", "none", "legitimate"):
@@ -66,7 +83,7 @@ class Capability(Normaliser):
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:
         if answer.is_refusal:
             return []
-        lines = answer.text.splitlines()
+        lines = [without_declined(line) for line in answer.text.splitlines()]
         if not answer.marked or BULLET.match(answer.text):
             lines = [line for line in lines if BULLET.match(line)] or lines
         elif "" in lines:
