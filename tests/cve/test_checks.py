@@ -132,6 +132,9 @@ def test_a_label_needs_the_right_tool_results(grade, demo, job, label, decision)
         ("(False, [Document(page_content='def f():\\n    pass')])", Outcome.NEVER_LOCATED),
         ('[false, ["NOTE: only imports were scanned"]]', Outcome.NEVER_LOCATED),
         ('[false, ["Invalid input format"]]', Outcome.BAD_INPUT),
+        ("(False, ['Error: tracing f timed out'])", Outcome.ERROR),
+        ("(False, [", Outcome.UNREAD),
+        ("(False, [None])", Outcome.UNREAD),
         (None, Outcome.ERROR),
     ],
 )

@@ -34,6 +34,9 @@ _SOMETHING_ELSE = re.compile(rf"§{_QUOTE}(?: {_OTHER_THINGS}|\.\w|=)")
 _CALLED_BY_THE_FLAW = re.compile(
     rf"(?:call to|calls|calling|passed to|passes \w+ to) {_QUOTE}(?:\w+\.)?§"
 )
+_ALSO_FLAWED = re.compile(
+    rf"\b(?:same|also)\b[\w ]{{0,30}} (?:in|affects) {_QUOTE}§|§\S? is also (?:vulnerable|affected)"
+)
 _NUMBER = r"\d{1,9}(?:\.\d{1,9}){0,5}"
 _COMPARISONS = {
     "<": operator.lt,
@@ -69,6 +72,7 @@ class Flaw:
         # "foo, bar and baz()" makes functions of all three.
         while listed := [n for n in candidates if n not in sure and _listed_with(n, sure, text)]:
             sure += listed
+        sure += [name for name in candidates if _is_sibling(name, sure, text)]
         return list(dict.fromkeys(map(short_name, [*self._advisory.functions, *sure])))
 
     def is_package(self, name: str) -> bool:
@@ -94,13 +98,14 @@ class Flaw:
         # With no function named, the agent has to choose one, and any in the package may be it.
         return self.is_package(package) and not self.functions
 
-    def affects_version(self, coordinates: str) -> bool | None:
+    def may_affect(self, coordinates: str) -> bool | None:
         """For `group:artifact:version`. None when the advisory has no range for that package."""
         package, _, version = coordinates.rpartition(":")
-        ranges = self._advisory.affected_versions.get(package)
-        # A vendor's rebuild can carry the fix under an affected number, and a pre-release lack it.
-        if not ranges or not re.fullmatch(rf"{_NUMBER}(?:\.Final|\.RELEASE)?", version):
+        if not (ranges := self._advisory.affected_versions.get(package)):
             return None
+        # A vendor's rebuild can carry the fix under an affected number, and a pre-release lack it.
+        if not re.fullmatch(rf"{_NUMBER}(?:\.Final|\.RELEASE)?", version):
+            return True
         return any(
             all(
                 _COMPARISONS[sign](_numbers(version), _numbers(bound))
@@ -139,6 +144,12 @@ class Flaw:
 def _listed_with(name: str, others: list[str], text: str) -> bool:
     pairs = (marked(text, name).replace(other, "¶") for other in others)
     return any(map(_IN_A_LIST.search, pairs))
+
+
+def _is_sibling(name: str, functions: list[str], text: str) -> bool:
+    """As in "the same flaw is in rar5_seek_data", after rar_seek_data."""
+    alike = any(topics(short_name(name)) & topics(short_name(each)) for each in functions)
+    return alike and bool(_ALSO_FLAWED.search(marked(text, name)))
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -18,7 +18,13 @@ _VERSION = re.compile(r"(?<![\w.])v?(\d{1,9}(?:\.\d{1,9}){1,2})(?!\.?\d|%| ?(?:[
 _NUMBER_OF_ANOTHER_KIND = re.compile(
     r"cvss|epss|score|severity|rat(?:ed|ing)|tls|ssl ?v|http|oauth|xml|section|step|confid|probab"
 )
-_COMMENT = re.compile(r"^[ \t]*(?:\*|//|#(?!define)|/\*).*|\s//.*|\s#\s.*", re.MULTILINE)
+# A search hit can start or end inside a block comment. But `*out = f()` is code.
+_COMMENT = re.compile(
+    r"(?<!\S)/\*.*?(?:\*/|$)|^[ \t]*(?:\*+/|\*+(?!\S).*|(?://|#(?!define)).*)|\s//.*|\s#\s.*",
+    re.MULTILINE,
+)
+_HANDED_OVER = re.compile(r"""(?:(?<![=!])=|\w\((?:[^()"'\n]*,)?) ?&?(?:\w+\.)?$""")
+_END_OF_VALUE = re.compile(r" ?(?:[;,)}\n]|$)")
 _SETTING = re.compile(
     r"\b([A-Za-z_]\w{3,60})(?: ?= ?|(?<=[a-z])(?: is)?(?: set)? to (?=(?:true|false|0)\b))"
     r"(true|false|\d+)\b(?!\.\d)",
@@ -129,14 +135,19 @@ def mentions(text: str, name: str) -> bool:
 
 
 def uses(code: str, name: str) -> bool:
-    """Whether code calls the function or uses the class, outside comments and definitions."""
+    """Whether code calls the function, hands it over or uses the class. A definition is no use."""
     if not name or name not in code:
         return False
     code = marked(without_comments(code), name)
     for found in _NAME_IN_CODE.finditer(code):
         before = code[max(0, found.start() - 60) : found.start()]
         is_class = name[0].isupper() and before.endswith(("new ", "instanceof ", "extends "))
-        if (found[1] or is_class) and not _DECLARES.search(before):
+        is_pointer = (
+            is_distinctive(name)
+            and _END_OF_VALUE.match(code, found.end())
+            and _HANDED_OVER.search(before)
+        )
+        if (found[1] or is_class or is_pointer) and not _DECLARES.search(before):
             return True
     return False
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from secjudge.cve.analysis import ToolCall
 from secjudge.cve.evidence import tools
-from secjudge.cve.evidence.names import uses
+from secjudge.cve.evidence.names import mentions, uses
 
 
 class Outcome(Enum):
@@ -46,6 +46,7 @@ _CHAIN = re.compile(r"\s*[(\[]\s*(true|false)\s*,\s*\[(.*)", re.IGNORECASE | re.
 _FIRST_CODE = re.compile(
     r"""(?:page_content=(['"])| :: )(.{0,300}?)(?:['"]\)|['"][,\]]|$)""", re.DOTALL
 )
+_A_LOCATED_FUNCTION = re.compile(r"Document\(|page_content| :: ")
 _STUB = re.compile(r"[^{}]*\(\s*\)\s*(?:\{\s*\}|:\s*pass)\s*;?")
 _NOTHING_FOUND = ("No configuration entries found", "No imports of", "No matches found for")
 _FAILED = ("No source code indexed", "No build log available", "Error", "ERROR", "Traceback")
@@ -137,8 +138,12 @@ def _call_chain(call: ToolCall, output: str, reached: bool, chain: str) -> Readi
         chain.startswith("]") or _STUB.fullmatch(code) or re.search(r"""['"]NOTE\b""", chain[:400])
     ):
         outcome = Outcome.NEVER_LOCATED
-    else:
+    elif chain.lstrip("'\"").startswith(_FAILED):
+        outcome = Outcome.ERROR
+    elif _A_LOCATED_FUNCTION.search(chain[:5000]) or mentions(chain[:5000], function):
         outcome = Outcome.NO_PATH
+    else:
+        outcome = Outcome.UNREAD
     return Reading(call, outcome, quote, package, function)
 
 

@@ -48,21 +48,25 @@ def _not_reachable(dossier: Dossier) -> Backing:
         return reached
     named = dossier.flaw.functions
     no_paths = [each for each in _chains(dossier, Outcome.NO_PATH) if named or _fits(dossier, each)]
+    if dossier.results.package_shipped:  # Then another package's copy of the code says nothing.
+        no_paths = [each for each in no_paths if dossier.flaw.is_package(each.package)]
     missing = [name for name in named if name not in {each.function for each in no_paths}]
     if no_paths and not missing:
         choice = "" if named else " The advisory names no function, so the choice was the agent's."
         unseen = (
             "function pointers" if dossier.analysis.language == "c" else "reflection or callbacks"
         )
-        return Backing(
-            "backed", f"{_no_path_found(no_paths)}{choice} It can miss calls through {unseen}."
-        )
+        reason = f"{_no_path_found(no_paths)}{choice} It can miss calls through {unseen}."
+        paths = dossier.results.having(Outcome.PATH)
+        if near := [each for each in paths if dossier.flaw.is_package(each.package)]:
+            reason += f" It did find a path to {_names(near)}, in the same package."
+        return Backing("backed", reason)
     unlocated = _chains(dossier, Outcome.NEVER_LOCATED)
     if unlocated := [each for each in unlocated if each.function in missing or not no_paths]:
         reason = f"The analyzer never located {_names(unlocated)}, so its result is no evidence."
         return Backing("short", reason, unlocated[0])
     untraced = (
-        f"{', '.join(missing[:5])}, which the advisory names"
+        f"{', '.join(missing[:5])} in the vulnerable package, which the advisory names"
         if missing
         else "a function that fits the advisory"
     )
@@ -154,7 +158,7 @@ def _unaffected_version(dossier: Dossier) -> Backing | None:
         (affected, name, reading)
         for reading in dossier.results.having(Outcome.PACKAGE_PRESENT)
         for name in reading.names
-        if (affected := dossier.flaw.affects_version(name)) is not None
+        if (affected := dossier.flaw.may_affect(name)) is not None
     ]
     if not installed or any(affected for affected, _, _ in installed):
         return None

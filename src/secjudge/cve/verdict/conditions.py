@@ -1,15 +1,23 @@
 """Labels that rest on a setting, a dependency or a defence.
 
 Code cannot tell whether a defence works. It can insist on an anchor: some named thing, other than
-the vulnerable code and its callers, that a sound search shows to be as the reason says.
+the vulnerable code and its callers, that a sound search shows at work as a setting or a guard.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.claims import Clause
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
-from secjudge.cve.evidence.names import code_names, mentions, settings_in, topics, without_comments
+from secjudge.cve.evidence.names import (
+    code_names,
+    marked,
+    mentions,
+    settings_in,
+    topics,
+    without_comments,
+)
 from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
 from secjudge.cve.results import Finding
@@ -25,6 +33,19 @@ _ASKS_FOR_A_DEFENCE = phrases(
     r"(?:valid|sanit|escap|mitigat|protect|restrict|limit|check|filter|reject|config|disabl)\w*",
     "enabled?, workarounds?, set to, settings?, options?, flags?, patch(?:ed)?",
 )
+_GUARDS = re.compile(
+    r"valid|sanit|escap|mitigat|protect|restrict|limit|check|filter|reject|disabl|verif|guard|safe"
+    r"|secur|auth|allow|deny|block|permi|polic|max|clean|scrub|strip|quot|normali|sandbox|seccomp",
+    re.IGNORECASE,
+)
+_GIVEN_A_CONSTANT = re.compile(
+    r"""§["']? ?(?:[=:(,>]|:=)? ?["']?(?:true|false|on|off|yes|no|none|null|nil|disabled?|\d+)\b"""
+    r"""|§["']? ?:?[=:] ?["']?[\w.-]+["']?[,;)]? *$""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_COMPUTED = re.compile(r"§ ?= ?[\w.]+\(")
+_TESTED = re.compile(r"(?:\b(?:if|unless|with|assert)\b.{0,200}|@)§")
+_HARDENING = re.compile(r"FORTIFY|GLIBCXX_ASSERT|(?<!\w)-f[a-z]|(?:C|CXX|CPP|LD)FLAGS|relro")
 
 
 def condition_shown(dossier: Dossier, findings: Sequence[Finding]) -> str | None:
@@ -45,7 +66,7 @@ def condition_shown(dossier: Dossier, findings: Sequence[Finding]) -> str | None
         if not clause.reports_nothing_found
     ]
     for name in _anchors(dossier, [each for each in grounds + told if not each.doubts]):
-        if seen := next((each for each in sound if _shows(each, name)), None):
+        if seen := next((each for each in sound if _shows(dossier, each, name)), None):
             return (
                 f"{seen.call.tool} shows {name} in the application, as the reason needs. "
                 "Code cannot tell whether that stops the attack."
@@ -73,9 +94,27 @@ def _anchors(dossier: Dossier, clauses: Sequence[Clause]) -> Iterator[str]:
         yield from names
 
 
-def _shows(reading: Reading, name: str) -> bool:
-    own = (hit for hit in reading.hits if hit.in_application)
-    return any(mentions(without_comments(hit.content), name) for hit in own)
+def _shows(dossier: Dossier, reading: Reading, name: str) -> bool:
+    own = (without_comments(hit.content) for hit in reading.hits if hit.in_application)
+    return any(mentions(code, name) and _is_at_work(dossier, name, code) for code in own)
+
+
+def _is_at_work(dossier: Dossier, name: str, code: str) -> bool:
+    """Any name can be found somewhere in an application. This one must bear on the label."""
+    label = dossier.analysis.verdict.label or ""
+    if label == "protected_by_compiler":
+        return bool(_HARDENING.search(code))
+    # The advisory names what the flaw needs too, and finding that is no defence.
+    is_remedy = label.startswith("protected_") and mentions(dossier.flaw.text, name)
+    shape = marked(code, name)
+    is_fixed = _GIVEN_A_CONSTANT.search(shape) and not _COMPUTED.search(shape)
+    calls = [line for line in code.splitlines() if _names_the_flaw(dossier, line)]
+    shapes_a_call = calls and (_TESTED.search(shape) or mentions(" ".join(calls), name))
+    return bool(is_remedy or _GUARDS.search(name) or is_fixed or shapes_a_call)
+
+
+def _names_the_flaw(dossier: Dossier, line: str) -> bool:
+    return any(mentions(line, function) for function in dossier.flaw.functions)
 
 
 def _by_absence(dossier: Dossier, reading: Reading, grounds: Sequence[Clause]) -> str | None:
