@@ -3,9 +3,12 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.traces import FAILED, Asked, Cve, Pipeline, attribute, calls_of, metadata, simple
+
+from secjudge.cve.readers.spans import spans_in
+from secjudge.cve.readers.trace import Trace
 
 GENERATIONS = (
     "react_flat",
@@ -210,6 +213,8 @@ def test_a_partial_trace_never_looks_like_an_agent_that_called_no_tool(
     asked = three_questions()
     job = Pipeline(generation, Cve("CVE-2099-0001", asked))
     spans = [span for span in job.spans if random.random() > share]
+    # With none of the agent's completions left, nothing says how many calls it made.
+    assume(Trace(spans_in(json.dumps(spans).encode(), "spans")).keeps_thoughts)
     for question, truth in zip(read(job.record, spans)[0]["questions"], asked, strict=True):
         assert set(calls_of(question)) <= set(truth.calls)
         if question["calls_recorded"]:
