@@ -9,6 +9,7 @@ from support.results import kinds, metric
 from support.server import Response, completion, prompt_of, ratings
 
 from secjudge.core.settings import Settings
+from secjudge.cve.demo import DEMO_JOBS
 from secjudge.cve.metrics.rubric import STAGES, load_rubric
 from secjudge.cve.metrics.scoring import band, overall_score
 
@@ -180,3 +181,26 @@ def test_bands_go_by_their_lower_bounds():
     assert [band(score) for score in (0.9, 0.8999, 0.7, 0.5, 0.3, 0.2999, 0)] == [
         *("Excellent", "Good", "Good", "Adequate", "Poor", "Fail", "Fail")
     ]
+
+
+def test_a_judge_that_rates_nothing_leaves_no_mean(grade, demo, judge):
+    judge.script = lambda request: completion("garbage")
+    result = grade(demo["demo-1"], code=3)
+    assert result["metrics"], "code alone decides the integrity metric"
+    assert (result["overall_score"], result["stage_scores"]["investigation"]) == (None, None)
+
+
+def test_a_gate_with_nothing_to_check_is_refused(cli):
+    Path("secjudge.toml").write_text('[gate]\nfail_on = ["expectation"]\n')
+    outcome = cli("grade", "--jobs-file", DEMO_JOBS, "--gate")
+    assert (outcome.code, "--expected" in outcome.err) == (2, True)
+
+
+def test_a_job_answers_to_the_id_that_the_summary_prints(grade, demo):
+    job = demo["demo-1"] | {"job_id": "0a1b2c3d-0000-4000-8000-000000000000"}
+    assert grade(job, "--job-id", "0a1b2c3d")["job_id"] == job["job_id"]
+
+
+def test_results_beside_the_jobs_are_passed_over(cli, demo):
+    Path("job.json").write_text(json.dumps(demo["demo-1"]))
+    assert [cli("grade", "--jobs-file", ".").code for _ in range(2)] == [0, 0]

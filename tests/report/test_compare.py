@@ -41,6 +41,22 @@ def test_real_jobs_that_lost_their_traces_still_pair(cli, grade, real_jobs):
     assert (len(change["cases"]), change["vanished"], change["added"]) == (13, [], [])
     assert "AGENT_LOOP_ANSWER_QUALITY" in change["lost_metrics"][0]["metrics"]
     assert "metrics on one side only" in outcome.out
+    assert (outcome.code, change["outcome"]) == (0, "inconclusive")
+
+
+def test_runs_with_unlike_thresholds_are_not_compared(cli, grade, job):
+    grade([job(1)], output="old.json")
+    Path("secjudge.toml").write_text("[thresholds]\nJUSTIFICATION_QUALITY = 0.2\n")
+    grade([job(1)], output="new.json")
+    outcome = cli("compare", "old.json", "new.json")
+    assert (outcome.code, "JUSTIFICATION_QUALITY=0.2" in outcome.err) == (2, True)
+
+
+def test_the_file_of_a_run_that_lacks_jobs_is_incomplete_too(cli, grade, job):
+    grade([job(1)], output="new.json")
+    Path("some.json").write_text(json.dumps([job(1), {"not": "a job"}]))
+    assert cli("grade", "--jobs-file", "some.json", "--output", "old.json").code == 3
+    assert cli("compare", "old.json", "new.json").code == 3
 
 
 @pytest.mark.parametrize(("size", "code", "said"), [(6, 1, "Do not merge"), (3, 0, "inconclusive")])

@@ -1,7 +1,7 @@
 """`grade` and `parse` from end to end: choose the source, run, write the files, submit."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -58,6 +58,11 @@ async def grade_run(
     """However it ends, what was graded is in the store and in `options.output`."""
     _check(inputs, options, settings)
     gate = settings.section("gate", GateSettings)
+    if options.gate and not set(gate.fail_on) - (set() if options.expected else {"expectation"}):
+        raise InputError(
+            "--gate has nothing to check",
+            "Add a rule to [gate] fail_on or, for the rule 'expectation', give --expected.",
+        )
     expectations = Expectations(options.expected) if options.expected else None
     from_server = inputs.mode == "api"
     makes_rows = from_server or options.submit or options.output_format == "api"
@@ -152,21 +157,20 @@ async def _record(
     ) as grader:
         with (
             open_workers(options.scheduler) as workers,
+            ExitStack() as afterwards,
             store.recording("cve", grader.judge) as run,
         ):
-            try:
-                await grade_jobs(
-                    source,
-                    grader,
-                    workers,
-                    store,
-                    run,
-                    annotate=expectations.annotate if expectations else lambda _: None,
-                    on_saved=on_saved,
-                    on_progress=on_progress,
-                )
-            finally:
-                _write_results(store, run, options)
+            afterwards.callback(_write_results, store, run, options)  # It needs the status.
+            await grade_jobs(
+                source,
+                grader,
+                workers,
+                store,
+                run,
+                annotate=expectations.annotate if expectations else lambda _: None,
+                on_saved=on_saved,
+                on_progress=on_progress,
+            )
             if expectations:
                 run.details["unmatched_expectations"] = expectations.unmatched()
     return run
@@ -190,4 +194,5 @@ def _write_results(store: Store, run: Run, options: GradeOptions) -> None:
             options.output, (row for each in subjects for row in rows_of(from_subject(each)))
         )
     else:
-        write_json_list(options.output, (each.details for each in subjects))
+        mark = {} if run.status == "complete" else {"run_status": run.status}
+        write_json_list(options.output, (each.details | mark for each in subjects))

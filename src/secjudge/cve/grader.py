@@ -46,8 +46,8 @@ class Grader:
         ungraded = [
             each for outcome in outcomes for each in outcome if isinstance(each, UngradedMetric)
         ]
-        failed = any(each.status == "error" for each in ungraded)
-        scores = stage_scores(metrics, self.rubric)
+        failed = {each.metric_name for each in ungraded if each.status == "error"}
+        scores = stage_scores(metrics, failed, self.rubric)
         return JobResult(
             cve_id=analysis.cve_id,
             job_id=analysis.job_id,

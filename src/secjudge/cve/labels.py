@@ -137,3 +137,9 @@ def _standard(found: re.Match[str]) -> str:
 def _snake(text: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", text)
     return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
+
+
+def short_id(job_id: str) -> str:
+    """A UUID is known by its first group."""
+    is_uuid = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", job_id, re.IGNORECASE)
+    return job_id[:8] if is_uuid else job_id

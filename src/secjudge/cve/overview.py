@@ -1,6 +1,5 @@
 """What a reader of a run wants first: what to hold, what to fix, and what was expected."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from secjudge.core.output import shorten
-from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
+from secjudge.cve.labels import AFFECTED, NOT_AFFECTED, short_id
 from secjudge.cve.results import (
     STAGE_OF_NODE,
     Decision,
@@ -20,8 +19,6 @@ from secjudge.cve.results import (
 from secjudge.runs.pairing import group_by_case
 
 GateRule = Literal["hold", "unverifiable", "expectation", "stage"]
-
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class GateSettings(Struct, frozen=True):
@@ -49,8 +46,7 @@ class Row(Struct, kw_only=True):
 
     @property
     def short_id(self) -> str:
-        """A UUID is known by its first group."""
-        return self.job_id[:8] if _UUID.fullmatch(self.job_id) else self.job_id
+        return short_id(self.job_id)
 
 
 class Fix(Struct, kw_only=True):

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.cve.analysis import Analysis
-from secjudge.runs.model import JudgeInfo, Run, RunKind, Score, Subject, Ungraded
+from secjudge.runs.model import JudgeInfo, Run, RunKind, Score, Status, Subject, Ungraded
 
 RESULTS_VERSION = 1
 
@@ -136,6 +136,8 @@ class JobResult(Struct, kw_only=True):
     analysis: Analysis
     judge: JudgeInfo
     schema_version: int
+    run_status: Literal["incomplete", "interrupted"] | UnsetType = UNSET
+    """Only in the file of a run that did not complete, which may lack whole jobs."""
 
 
 def repository_key(name: str) -> str:
@@ -175,6 +177,7 @@ def from_subject(subject: Subject) -> JobResult:
 
 def _from_results(path: Path, records: Iterator[dict[str, Any]]) -> Run:
     subjects, judges = [], set()
+    status: Status = "complete"
     for number, record in enumerate(records, 1):
         if isinstance(record, dict) and record.get("schema_version") != RESULTS_VERSION:
             raise InputError(
@@ -184,9 +187,9 @@ def _from_results(path: Path, records: Iterator[dict[str, Any]]) -> Run:
         result = convert(record, JobResult, f"{path}, record {number}")
         subjects.append(to_subject(result))
         judges.add(result.judge)
+        status = result.run_status or ("incomplete" if subjects[-1].errors else status)
     if len(judges) > 1:
         raise InputError(f"{path} mixes the scores of unlike judges", "Grade its jobs in one run.")
-    status: Any = "incomplete" if any(subject.errors for subject in subjects) else "complete"
     return Run(id=path.name, kind="cve", judge=judges.pop(), status=status, subjects=subjects)
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
+from secjudge.cve.labels import short_id
 from secjudge.cve.readers.job import Job
 from secjudge.runs.executors import Workers
 
@@ -19,6 +20,10 @@ class Selection(NamedTuple):
     batch_id: str | None = None
     language: str | None = None
     limit: int | None = None
+
+    def takes_id(self, job_id: str) -> bool:
+        """A UUID also answers to its first group, which is what the summary prints."""
+        return self.job_id in (None, job_id, short_id(job_id))
 
 
 class JobSource:

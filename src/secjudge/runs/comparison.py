@@ -82,6 +82,14 @@ class Comparison(Struct, kw_only=True):
         return [each for each in self.metrics if each.result == "worse"]
 
     @property
+    def gone_metrics(self) -> list[str]:
+        """Those that the candidate lost in every case."""
+        lost = {
+            name for each in self.lost_metrics if each.side == "candidate" for name in each.metrics
+        }
+        return sorted(lost - {each.metric for each in self.metrics})
+
+    @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.outcome]
 
@@ -148,7 +156,7 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
         comparison.outcome = "incomplete"
     elif comparison.drops or comparison.lost_expectations or comparison.vanished:
         comparison.outcome = "failed"
-    elif all(each.interval is None for each in comparison.metrics):
+    elif comparison.gone_metrics or all(each.interval is None for each in comparison.metrics):
         comparison.outcome = "inconclusive"
     return comparison
 
@@ -164,7 +172,7 @@ def _refuse_unlike(baseline: Run, candidate: Run) -> None:
         raise InputError(
             f"The runs have unlike judges: {baseline.id} ({baseline.judge}) "
             f"and {candidate.id} ({candidate.judge})",
-            "Grade both again with one judge and one version of secjudge.",
+            "Grade both again with one judge, the same thresholds and one version of secjudge.",
         )
 
 

@@ -52,10 +52,13 @@ class StageRubric(Struct, forbid_unknown_fields=True):
 class Rubric(NamedTuple):
     stages: dict[Stage, StageRubric]
     weights: dict[Stage, float]
+    own_thresholds: dict[str, float]
+    """Those that the user changed. A serious finding's cap moves with them, and so do scores."""
 
     @property
     def version(self) -> str:
-        return ".".join(str(stage.version) for stage in self.stages.values())
+        changes = "".join(f" {name}={each:g}" for name, each in sorted(self.own_thresholds.items()))
+        return ".".join(str(stage.version) for stage in self.stages.values()) + changes
 
 
 def load_rubric(settings: Settings) -> Rubric:
@@ -65,12 +68,14 @@ def load_rubric(settings: Settings) -> Rubric:
         for stage in STAGES
     }
     metrics = {name: metric for stage in stages.values() for name, metric in stage.metrics.items()}
-    for name, threshold in _numbers(settings, "thresholds", metrics, most=1).items():
+    given = _numbers(settings, "thresholds", metrics, most=1)
+    changed = {name: each for name, each in given.items() if each != metrics[name].threshold}
+    for name, threshold in changed.items():
         metrics[name].threshold = threshold
     weights: Mapping[Any, float] = _DEFAULT_WEIGHTS | _numbers(settings, "weights", STAGES)
     if not any(weights.values()):
         raise InputError(f"{SETTINGS_FILE}, [weights]: every weight is 0", "Raise at least one.")
-    return Rubric(stages, dict(weights))
+    return Rubric(stages, dict(weights), changed)
 
 
 def choose_stages(names: Iterable[str]) -> list[Stage]:

@@ -75,11 +75,16 @@ def score_metric(
     )
 
 
-def stage_scores(metrics: Sequence[MetricScore], rubric: Rubric) -> dict[Stage, float | None]:
+def stage_scores(
+    metrics: Sequence[MetricScore], failed: set[str], rubric: Rubric
+) -> dict[Stage, float | None]:
+    """Where the judge `failed` throughout a stage, what code decided cannot stand for it all."""
     scores: dict[Stage, float | None] = {}
     for name, stage in rubric.stages.items():
-        own = [each.metric_score for each in metrics if each.metric_name in stage.metrics]
-        scores[name] = round(fmean(own), 6) if own else None
+        own = [each for each in metrics if each.metric_name in stage.metrics]
+        judged = any(needs_llm(stage.metrics[each.metric_name]) for each in own)
+        stands = own and (judged or failed.isdisjoint(stage.metrics))
+        scores[name] = round(fmean(each.metric_score for each in own), 6) if stands else None
     return scores
 
 

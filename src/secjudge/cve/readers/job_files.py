@@ -13,6 +13,7 @@ from secjudge.cve.readers.jobs.model import JobRecord
 from secjudge.cve.readers.span_files import SUFFIXES
 from secjudge.cve.readers.spans.otlp import SPANS_AT
 from secjudge.cve.readers.values import UNREADABLE, WrongOption
+from secjudge.cve.results import KIND
 from secjudge.cve.source import MOST_PROBLEMS
 
 _MARKDOWN = (".md", ".markdown")
@@ -29,7 +30,7 @@ def records_in_files(source: Path, note: Callable[[str], None]) -> Iterator[tupl
             for record in _records(_values(path, source, on_fault), on_fault):
                 any_read = True
                 yield record
-        except WrongOption as error:  # In a folder, traces may lie beside their jobs.
+        except WrongOption as error:  # In a folder, traces and results may lie beside their jobs.
             swapped = swapped or error
         except InputError as error:
             fault = InputError(error.cause, jobs.KINDS) if isinstance(error, NotJson) else error
@@ -65,6 +66,8 @@ def _records(values: Iterator[Record], on_fault: OnBadLine) -> Iterator[tuple[st
     for where, value in values:
         if not any_jobs and spans.format_of(value):
             raise WrongOption(f"{where} holds spans, not jobs")
+        if not any_jobs and isinstance(value, dict) and KIND.recognises(value):
+            raise WrongOption(f"{where} holds graded results, not jobs", jobs.KINDS)
         try:
             record = jobs.read_any(value, where)
         except InputError as error:

@@ -114,7 +114,7 @@ class LocalFiles(JobSource):
             raise InputError(f"{files.source} holds no whole job{cause}", "Give --jobs-file too.")
         self._check_selected(files.source, spool)
         for job_id, fault in faults.items():
-            if self._selection.job_id in (None, job_id):
+            if self._selection.takes_id(job_id):
                 self.note_problem(str(fault))
 
     def _job_in_trace(
@@ -151,7 +151,7 @@ class LocalFiles(JobSource):
         self._readable += 1
         wanted = self._selection
         if not (
-            wanted.job_id in (None, record.job_id)
+            wanted.takes_id(record.job_id)
             and wanted.batch_id in (None, record.batch_id)
             and wanted.language in (None, (record.app_language or "").strip().lower())
         ):

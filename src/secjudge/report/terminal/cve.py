@@ -20,22 +20,35 @@ _CLAIMS = {AFFECTED: "affected", NOT_AFFECTED: "not affected"}
 _COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
 _HEADINGS = dict(zip(STAGES, ("Checklist", "Agent", "Summary", "Label", "Intel"), strict=True))
 _WIDE_ENOUGH_FOR_STAGES = 120
+_OTHER_LINES = 16
 
 
 def show_run(run: Run, overview: Overview) -> None:
-    _show_holds(overview)
+    most_holds, most_rows = _room_for(overview)
+    _show_holds(overview, most_holds)
     _show_fixes(overview)
-    _show_rows(overview)
+    _show_rows(overview, most_rows)
     _show_expectations(overview, run.details.get("unmatched_expectations", []))
     for rows in list(overview.repeated_cases.values())[:_MOST_NAMED]:
         agree = verdicts_agree(rows)
         verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
         headline = "Stable: the verdicts agree" if agree else "Unstable: the verdicts disagree"
-        say(f"{headline} on {rows[0].cve_id} ({verdicts})", "" if agree else "yellow")
+        say(_cut(f"{headline} on {rows[0].cve_id} ({verdicts})"), "" if agree else "yellow")
     _show_judge(run, overview)
 
 
-def _show_holds(overview: Overview) -> None:
+def _room_for(overview: Overview) -> tuple[int, int]:
+    """How many holds and rows to show, so that the headline does not scroll off a low screen."""
+    if not sys.stdout.isatty():
+        return _MOST_HOLDS, _MOST_ROWS
+    repeats = min(len(overview.repeated_cases), _MOST_NAMED)
+    spare = max(6, console().height - _OTHER_LINES - repeats)
+    rows = min(len(overview.rows), _MOST_ROWS)
+    holds = min(len(overview.with_decision("hold")), _MOST_HOLDS, max(spare // 2, spare - rows))
+    return holds, min(rows, spare - holds)
+
+
+def _show_holds(overview: Overview, most: int) -> None:
     held, unverifiable = overview.with_decision("hold"), overview.with_decision("unverifiable")
     supported = len(overview.rows) - len(held) - len(unverifiable)
     say(
@@ -43,10 +56,10 @@ def _show_holds(overview: Overview) -> None:
         f"({supported} supported, {len(unverifiable)} unverifiable)",
         "bold red" if held else "bold",
     )
-    for row in held[:_MOST_HOLDS]:
+    for row in held[:most]:
         claim = _CLAIMS.get(row.verdict.status or "", "uncertain")
         _line(f"  {_short(row)} {row.cve_id} {claim}: {row.decision.reason}")
-    _more(len(held) - _MOST_HOLDS)
+    _more(len(held) - most)
 
 
 def _show_fixes(overview: Overview) -> None:
@@ -59,13 +72,13 @@ def _show_fixes(overview: Overview) -> None:
         _line(f"  {fix.kind}{f' ({fix.where})' if fix.where else ''}: {counts}")
 
 
-def _show_rows(overview: Overview) -> None:
+def _show_rows(overview: Overview, most: int) -> None:
     screen = console()
     stages = STAGES if screen.width >= _WIDE_ENOUGH_FOR_STAGES else ()
     headings = (f">{_HEADINGS[stage]}" for stage in stages)
     rows = table("Job", "CVE", "Verdict", "Decision", ">Overall", *headings)
     rows.columns[2].overflow = "ellipsis"
-    for row in overview.worst_first[:_MOST_ROWS]:
+    for row in overview.worst_first[:most]:
         rows.add_row(
             plain(_short(row)),
             plain(shorten(row.cve_id, 20)),
@@ -78,7 +91,7 @@ def _show_rows(overview: Overview) -> None:
         )
     screen.print()
     screen.print(rows)
-    _more(len(overview.rows) - _MOST_ROWS)
+    _more(len(overview.rows) - most)
     say("! a metric failed its threshold   - not graded", "dim")
 
 
@@ -151,8 +164,12 @@ def _stage_score(row: Row, stage: Stage) -> Text:
 
 
 def _line(text: str) -> None:
+    say("  " + _cut(text))
+
+
+def _cut(text: str) -> str:
     """Cut to the screen, but whole in a log."""
-    say("  " + shorten(text, console().width - 2 if sys.stdout.isatty() else 400))
+    return shorten(text, console().width - 2 if sys.stdout.isatty() else 400)
 
 
 def _named(title: str, names: Sequence[str]) -> None:

@@ -43,7 +43,7 @@ class AgentView(View):
     def why(result: AgentResult) -> str:
         failures = " ".join(f"{each.name}: {each.reason}" for each in result.failures)
         fell = "It fell behind its baseline." if result.status == "regression" else ""
-        return result.error or failures or fell
+        return " ".join(filter(None, [result.error, failures])) or fell
 
     def heading(self) -> Heading:
         outcomes, notes = [self.outcome(each) for each in self.results], incompleteness(self.run)

@@ -74,6 +74,9 @@ class ComparisonView(View):
             )
         if each.outcome == "failed":
             return Heading(f"Do not merge: {faults}", "bad", notes)
+        if gone := each.gone_metrics:
+            lacking = count_of(len(gone), "metric")
+            return Heading(f"Inconclusive: the candidate lacks {lacking} altogether", "warn", notes)
         if each.outcome == "inconclusive":
             most = max((metric.cases for metric in each.metrics), default=0)
             needs = (
