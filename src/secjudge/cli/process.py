@@ -38,7 +38,7 @@ def tune_process() -> None:
     atexit.register(gc.freeze)
     # The event loop needs the interpreter back after every socket call. Waiting the default 5 ms
     # for the reading thread each time would leave the judge's slots idle.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
 
