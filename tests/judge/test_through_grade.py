@@ -25,8 +25,7 @@ def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     monkeypatch.setenv("JUDGE_BASE_URL", llama_url)
     monkeypatch.setenv("JUDGE_MODEL", "judge")
     monkeypatch.setenv("JUDGE_TIMEOUT", "600")
-    # One stage, as the model fills every string to its limit at some 20 tokens a second.
-    outcome = cli(*GRADE, "--job-id", "demo-3", "--stages", "summary")
+    outcome = cli(*GRADE, "--job-id", "demo-3")
     assert outcome.code == 0, outcome.err
     (job,) = outcome.json()
     assert (job["judge"]["kind"], job["judge"]["model"], job["ungraded"]) == ("llm", "judge", [])
