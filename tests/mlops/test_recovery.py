@@ -101,6 +101,8 @@ def test_after_a_signal_the_finished_jobs_are_written_and_sent(cli, server, judg
     assert [job_id for job_id, _ in scores()] == ["job-a", "job-b"]
     assert len(server.evals) == 2 * ROWS_PER_JOB
     assert "interrupted" in cli("runs").out
+    partial = cli("compare", "test_results.json", "test_results.json")
+    assert (partial.code, "interrupted" in partial.out) == (3, True)
     assert f"{CALLS_PER_JOB} calls made, {2 * CALLS_PER_JOB} saved" in cli(*GRADE).out
     assert list(server.counts().values()) == [1] * ROWS
 
