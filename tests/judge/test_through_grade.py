@@ -25,7 +25,8 @@ def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     monkeypatch.setenv("JUDGE_BASE_URL", llama_url)
     monkeypatch.setenv("JUDGE_MODEL", "judge")
     monkeypatch.setenv("JUDGE_TIMEOUT", "600")
-    outcome = cli(*GRADE, "--job-id", "demo-3")
+    # One stage: the model fills every string to its limit, and all five take over five minutes.
+    outcome = cli(*GRADE, "--job-id", "demo-3", "--stages", "summary")
     assert outcome.code == 0, outcome.err
     (job,) = outcome.json()
     assert (job["judge"]["kind"], job["judge"]["model"], job["ungraded"]) == ("llm", "judge", [])
