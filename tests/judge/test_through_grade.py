@@ -1,5 +1,8 @@
 """The judge as `secjudge grade` uses it."""
 
+import json
+from pathlib import Path
+
 import pytest
 from support.server import Response, completion
 
@@ -33,3 +36,15 @@ def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     assert job["metrics"] and all(0 <= each["metric_score"] <= 1 for each in job["metrics"])
     assert "prompt and" in outcome.out, "the server's token counts are reported"
     assert "Adapted" not in outcome.err, "the server took the request as it was"
+
+
+def test_early_jobs_finish_before_late_ones_begin(cli, judge):
+    """Otherwise an interrupted run would have paid for most calls and finished no job."""
+    job = json.loads(DEMO_JOBS.read_text())[0]
+    job["advisory"]["details"] = "Long enough for reading to take a while. " * 2000
+    jobs = [job | {"job_id": str(n), "cve_id": f"CVE-2099-70{n:02}"} for n in range(16)]
+    Path("jobs.json").write_text(json.dumps(jobs))
+    judge.latency = 0.02
+    assert cli("grade", "--jobs-file", "jobs.json").code == 0
+    of_the_first = [n for n, prompt in enumerate(judge.prompts) if "CVE-2099-7000" in prompt]
+    assert max(of_the_first) < len(judge.prompts) / 3

@@ -72,6 +72,9 @@ async def grade_jobs(
     done: set[int] = set()
     # A source can yield a job again with more spans. The second must be saved after the first.
     in_hand: dict[int, asyncio.Event] = {}
+    # The verdict's call needs the checks. Were they queued behind the reading of every later job,
+    # no job would finish until nearly all had.
+    reading = asyncio.Semaphore(workers.threads + 1)
 
     async def grade(job: Job) -> None:
         earlier, finished = in_hand.get(job.position), asyncio.Event()
@@ -79,14 +82,14 @@ async def grade_jobs(
         if earlier:
             await earlier.wait()
         try:
-            analyses = await workers.run(read_job, job)
+            async with reading:
+                analyses = await workers.run(read_job, job)
+                examining = [workers.run(examine, each) for each in analyses]
         except InputError as error:
             source.note_problem(str(error))
         else:
             job.spans = []
-            results = await gather(
-                grader.grade(each, workers.run(examine, each)) for each in analyses
-            )
+            results = await gather(map(grader.grade, analyses, examining))
             for result in results:
                 annotate(result)
                 if any(each.status == "error" for each in result.ungraded):
