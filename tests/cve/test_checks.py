@@ -330,3 +330,40 @@ def test_a_result_must_not_be_misreported(grade, demo, answer):
 def test_a_summary_may_not_add_a_safeguard(grade, demo):
     demo["demo-2"]["summary"] += " All requests are also authenticated."
     assert not metric(grade(demo["demo-2"]), "SUMMARY_QUALITY")["passed"]
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "hasty"),
+    [("So the CVE is not exploitable.", True), ("So ExtractAll is not exploitable.", False)],
+)
+def test_one_function_of_several_does_not_settle_the_verdict(grade, demo, conclusion, hasty):
+    job = demo["demo-2"]
+    job["questions"][0]["answer"] += f" {conclusion}"
+    assert "incomplete_coverage" not in kinds(grade(job))
+    job["advisory"]["description"] += " ExtractOne() has the same flaw."
+    assert ("incomplete_coverage" in kinds(grade(job), question=1)) == hasty
+
+
+def test_a_claim_of_exposure_needs_the_application_s_code(grade, demo):
+    question = demo["demo-2"]["questions"][1]
+    question["question"] = "Is the service that uses tarlite exposed on a public listener?"
+    question["answer"] = "The service is exposed on a public listener."
+    hits = [{"source": "vendor/net/listen.go", "content": "// a public listener"}]
+    question["tool_calls"] = [
+        {"tool": "Code Keyword Search", "input": "public listener", "output": json.dumps(hits)}
+    ]
+    assert "unsupported_claim" in kinds(grade(demo["demo-2"]), question=2)
+
+
+def test_a_summary_may_not_settle_one_question_by_another_s_empty_search(grade, demo):
+    job = demo["demo-2"]
+    job["questions"][1] |= {
+        "question": "Does the service accept tenant bundles?",
+        "answer": "Further analysis is needed.",
+    }
+    job["questions"][2]["answer"] = "No size limit for tenant bundles was found."
+    job["summary"] = (
+        "The CVE is not exploitable. ExtractAll is not reachable. "
+        "The service does not accept tenant bundles."
+    )
+    assert "summary_overstates" in kinds(grade(job))

@@ -20,7 +20,7 @@ def check(dossier: Dossier) -> Iterator[Finding]:
             findings = (
                 rests_on_nothing,
                 _wrong_target(dossier, inquiry),
-                _incomplete(dossier, inquiry),
+                _incomplete(dossier, inquiry) or _hasty_verdict(dossier, inquiry),
             )
             yield from filter(None, findings)
 
@@ -142,3 +142,17 @@ def _incomplete(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
         return None
     message = f"The question asks about {', '.join(missed[:4])}, which no tool was asked about."
     return inquiry.finding("incomplete_coverage", "high", message, denial)
+
+
+def _hasty_verdict(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
+    """No path to one of the advisory's functions does not make the product safe from the rest."""
+    named = dossier.flaw.functions
+    verdict = next((each for each in inquiry.clauses if each.denies(About.EXPLOITABLE)), None)
+    if not (verdict and any(inquiry.results.first(Outcome.NO_PATH, name) for name in named)):
+        return None
+    looked_for = " ".join(call.input for call in dossier.analysis.all_calls)
+    missed = [name for name in named if not mentions(looked_for, name)]
+    if not missed or dossier.functions_in(verdict):  # One that names its function claims no more.
+        return None
+    message = f"It says not exploitable, but no tool was asked about {', '.join(missed[:4])}."
+    return inquiry.finding("incomplete_coverage", "medium", message, verdict)

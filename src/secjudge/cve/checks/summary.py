@@ -133,15 +133,15 @@ def _overstated(dossier: Dossier, answers: _Answers) -> _Fault | None:
         {False} if answers.absent else set()
     )
     general = {About.REACHABLE, About.EXPLOITABLE}
+    # What a search for another question failed to find does not settle this one.
+    stated = [each for each in answers.clauses if each.asserts and not each.reports_nothing_found]
     unsettled = [
         inquiry
         for inquiry in dossier.inquiries
         if len(inquiry.topics) > 1
         and not inquiry.asks_about_use
         and not any(each.asserts and general.isdisjoint(each.claims) for each in inquiry.clauses)
-        and not any(
-            each.asserts and inquiry.is_addressed_by(each.text, 0.5) for each in answers.clauses
-        )
+        and not any(inquiry.is_addressed_by(each.text, 0.5) for each in stated)
     ]
     for clause in dossier.summary:
         reachable = clause.claims.get(About.REACHABLE)

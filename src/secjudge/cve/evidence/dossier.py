@@ -35,7 +35,7 @@ _USED = any_of(
     "imports?, present, installed, included",
 )
 _ASKS_ABOUT_USE = re.compile(
-    rf"(?:is|are|was|were|does|do|can)(?! there)\b.*\b{_USED}\b"
+    rf"(?:is|are|was|were|does|do|can)(?! there)\b.*\b(?<!that )(?<!which ){_USED}\b"
     r"|(?:is|are) there (?:a |any )?(?:\w+ )?(?:calls?|paths?|uses?|usages?|references?)\b"
 )
 
