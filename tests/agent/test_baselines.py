@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from support.server import completion, ratings
 
+from secjudge.core.settings import Settings
+from secjudge.kinds import load_run
+
 GOLDEN = Path(".evalview/golden/order.golden.json")
 
 
@@ -38,6 +41,22 @@ def test_the_four_statuses(agent, check, change, status, code):
     assert check() == (code, status)
     assert check("--strict")[0] == (status != "passed")
     assert check("--fail-on", "REGRESSION,tools_changed")[0] == (code or status == "tools_changed")
+
+
+@pytest.mark.parametrize(
+    ("change", "fail_on", "failed"),
+    [
+        ({"response": ""}, "TOOLS_CHANGED", True),
+        ({"steps": []}, "TOOLS_CHANGED", True),
+        ({"steps": []}, "OUTPUT_CHANGED", False),
+    ],
+)
+def test_the_exit_code_the_results_and_the_report_agree(agent, run, check, change, fail_on, failed):
+    agent.reply |= change
+    outcome, result = run("--fail-on", fail_on, "--report", "r.xml", verb="check")
+    assert (outcome.code, result["passed"]) == (failed, not failed)
+    assert ("<failure" in Path("r.xml").read_text()) == failed
+    assert load_run("latest", Settings()).subjects[0].passed is not failed
 
 
 def test_the_config_sets_what_fails_and_what_is_ignored(agent, write, check):

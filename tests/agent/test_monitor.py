@@ -109,6 +109,17 @@ def test_an_alert_is_sent_until_delivered_and_pings_nobody(
     assert "hidden-path" not in outcome.out + outcome.err
 
 
+@pytest.mark.parametrize("second", [{"response": "Done."}, Response(500)])
+def test_an_alert_names_a_forbidden_call(cli, case, write, agent, serve, monitor, second):
+    slack = serve(lambda _: Response(200))
+    write(CONFIG, {"endpoint": agent.url, "monitor": {"slack_webhook": slack.url}})
+    case(turns=[{"query": "one"}, {"query": "two"}], expected={"forbidden_tools": "refund"})
+    assert cli("agent", "snapshot").code == 0
+    agent.reply = lambda request: BROKEN if request.json["query"] == "one" else second
+    said = monitor(2).out, slack.requests[0].json["text"]
+    assert all("Called the forbidden 'refund'." in each for each in said)
+
+
 def test_the_webhook_and_the_incident_path_are_guarded(blessed, write, agent, monitor):
     blessed()
     for config, said in (

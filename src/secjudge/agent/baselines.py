@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,7 +15,7 @@ from msgspec import Struct, field
 
 from secjudge.agent.checks import total_cost
 from secjudge.agent.project import Diff, Project
-from secjudge.agent.results import AgentResult, Change, Status, refuse_newer
+from secjudge.agent.results import AgentResult, Change, Check, Status, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, owner, read_object
 from secjudge.agent.suite import clipped
 from secjudge.core.errors import InputError
@@ -27,6 +28,11 @@ _MOST_VARIANTS = 5
 # difflib takes quadratic time, so longer texts are compared by their words and shown in part.
 _MOST_CHARACTERS, _MOST_LINES = 5000, 1000
 _SHOWN_LINES = 60
+_FAULTS = {
+    "regression": "Its behaviour changed, and its score fell behind the baseline's.",
+    "tools_changed": "Its tool calls differ from the baseline's.",
+    "output_changed": "Its output differs from the baseline's.",
+}
 
 
 class _Metadata(Struct, kw_only=True):
@@ -105,12 +111,15 @@ def save_baseline(
 
 
 def compare(
-    result: AgentResult, baselines: list[Golden], rules: Diff
-) -> tuple[Status | None, Change | None]:
-    """The status against the closest baseline. A test that fails is always a regression."""
+    result: AgentResult, baselines: list[Golden], rules: Diff, fail_on: Collection[str]
+) -> None:
+    """Set the result's status against the closest baseline.
+
+    A test that fails is a regression, and a regression or a status in `fail_on` fails the test.
+    """
     if result.error:
-        return None, None
-    status, change = min(
+        return
+    result.status, result.change = min(
         (_compare(result, golden, rules) for golden in baselines),
         key=lambda pair: (
             get_args(Status).index(pair[0]),
@@ -119,7 +128,11 @@ def compare(
         ),
         default=(None, None),
     )
-    return status if result.passed else "regression", change
+    if not result.passed:
+        result.status = "regression"
+    elif result.status and result.status in ("regression", *fail_on):
+        result.passed = False
+        result.checks.append(Check("baseline", "failed", _FAULTS[result.status]))
 
 
 def _compare(result: AgentResult, old: Golden, rules: Diff) -> tuple[Status, Change]:

@@ -27,11 +27,9 @@ _ALERT_CHARS = 1900  # Discord refuses more than 2,000.
 
 
 class Monitor:
-    def __init__(
-        self, project: Project, suite: Suite, fail_on: set[str], history: Path | None
-    ) -> None:
+    def __init__(self, project: Project, suite: Suite, history: Path | None) -> None:
         self._project, self._suite, self._history = project, suite, history
-        self._fail_on, self._rules = {"regression", *fail_on}, project.config.monitor
+        self._rules = project.config.monitor
         self._incidents = incidents_path(project) if self._rules.incidents_enabled else None
         self._streaks: Counter[tuple[str, str]] = Counter()
         project.config.timeout = self._rules.timeout or project.config.timeout
@@ -61,7 +59,7 @@ class Monitor:
             if number == cycles:
                 break
             await asyncio.sleep(interval)
-        return 3 if any(self._unsent.values()) else outcome.exit_code(self._fail_on)
+        return 3 if any(self._unsent.values()) else outcome.exit_code()
 
     def _webhook(self, kind: str, written: str) -> Endpoint:
         url = self._project.url_from(written)
@@ -82,7 +80,7 @@ class Monitor:
             output_changed=counts["output_changed"],
             errors=len(outcome.errors),
             cost=round(sum(each.cost or 0 for each in results), 10),
-            failing_tests=[each.name for each in results if each.status in self._fail_on],
+            failing_tests=[each.name for each in results if not (each.passed or each.error)],
             cost_alerts=[each.name for each in results if self._spikes(each)["cost"]],
             latency_alerts=[each.name for each in results if self._spikes(each)["latency"]],
         )
@@ -105,14 +103,14 @@ class Monitor:
             name, patience = result.name, 1 if (case.gate or "").lower() == "strict" else 2
             troubles = {"error": bool(result.error)}
             if not result.error:  # An outage neither confirms nor clears a failure.
-                troubles |= {"failure": result.status in self._fail_on, **self._spikes(result)}
+                troubles |= {"failure": not result.passed, **self._spikes(result)}
             for kind, present in troubles.items():
                 before = self._streaks[name, kind]
                 self._streaks[name, kind] = before + 1 if present else 0
                 if not present and before >= patience and kind == "failure":
                     alerts.append(f"{name}: recovered.")
                 elif present and before + 1 == patience:
-                    alerts.append(f"{name}: {_describe(kind, result)}")
+                    alerts.append(f"{name}: {_describe(kind, result)}".strip())
                     if kind == "failure" and self._incidents:
                         append_line(self._incidents, incident_of(case, result, number))
         return alerts
@@ -144,11 +142,11 @@ class Monitor:
 
 def _describe(kind: str, result: AgentResult) -> str:
     if kind == "error":
-        said = [*(check.reason for check in result.failures), shorten(result.error or "", 200)]
-        return f"could not be checked. {' '.join(said)}"
+        said = f"{result.forbidden} {shorten(result.error or '', 200)}"
+        return f"could not be checked. {said.strip()}"
     if kind == "failure":
         failed = ", ".join(dict.fromkeys(check.name for check in result.failures))
-        return f"{result.status}{f' ({failed})' if failed else ''}."
+        return f"{result.status} ({failed}). {result.forbidden}"
     return f"its {kind} is past monitor.{kind}_threshold."
 
 

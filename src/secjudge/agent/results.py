@@ -96,6 +96,12 @@ class AgentResult(Struct, kw_only=True):
         return [check for check in self.checks if check.status == "failed"]
 
     @property
+    def forbidden(self) -> str:
+        """Which forbidden tools were called, in words. Empty if none was."""
+        said = (check.reason for check in self.failures if check.name == "forbidden_tools")
+        return " ".join(dict.fromkeys(said))
+
+    @property
     def tools(self) -> list[str]:
         return [call.tool for turn in self.turns for call in turn.calls]
 

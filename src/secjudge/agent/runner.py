@@ -39,6 +39,8 @@ class Options(NamedTuple):
     budget: float | None = None
     """Dollars. No test starts once the agent has cost more."""
     on_progress: OnProgress = no_progress
+    fail_on: Collection[str] = ()
+    """The changes from a baseline that fail a test, besides a regression."""
 
 
 @dataclass
@@ -50,8 +52,8 @@ class Outcome:
     errors: list[SecjudgeError] = field(default_factory=list)
     """Why tests could not be graded."""
 
-    def exit_code(self, fail_on: Collection[str] = ()) -> int:
-        failed = any(not each.passed or each.status in fail_on for each in self.results)
+    def exit_code(self) -> int:
+        failed = any(not each.passed for each in self.results)
         return max([int(failed), *(each.exit_code for each in self.errors + self.problems)])
 
 
@@ -83,9 +85,7 @@ async def run_suite(
             done[place] = result = await runner.test(entry)
             if baselines is not None:
                 mine = baselines.get(result.name, [])
-                result.status, result.change = await asyncio.to_thread(
-                    compare, result, mine, project.config.diff
-                )
+                await asyncio.to_thread(compare, result, mine, project.config.diff, options.fail_on)
             store.add_subjects(run, [as_subject(result)], place)
             options.on_progress(len(done), len(suite.entries))
 

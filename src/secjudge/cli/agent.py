@@ -146,11 +146,13 @@ def check(*paths: Paths, fail_on: FailOn = (), strict: bool = False, flags: Once
     project, suite = _load(paths, flags)
     failing = statuses(CHANGES if strict else fail_on or project.config.ci.fail_on)
     warning = statuses(project.config.ci.warn_on) - failing - {"regression"}
-    outcome = _once(flags, suite, lambda options: check_suite(project, suite, options))
+    outcome = _once(
+        flags, suite, lambda options: check_suite(project, suite, options._replace(fail_on=failing))
+    )
     _show(outcome, flags, against_baselines=True)
     for status in sorted(warning.intersection(each.status for each in outcome.results)):
         log.warning("Some tests are %s. If that is meant, take a new snapshot.", status.upper())
-    return outcome.exit_code(failing)
+    return outcome.exit_code()
 
 
 @app.command(sort_key=4)
@@ -183,9 +185,9 @@ def monitor(
     check_output(history, *(entry.file for entry in suite.entries))
     rules = project.config.monitor
     failing = statuses(fail_on or rules.fail_on or project.config.ci.fail_on)
-    options = Options(not flags.no_judge, None, flags.statistical, flags.budget)
+    options = Options(not flags.no_judge, None, flags.statistical, flags.budget, fail_on=failing)
     seconds = rules.interval if interval is None else interval
-    watcher = Monitor(project, suite, failing, history)
+    watcher = Monitor(project, suite, history)
     return run_until_signal(watcher.watch(options, cycles, seconds, show_cycle))
 
 

@@ -37,13 +37,12 @@ class AgentView(View):
     def outcome(result: AgentResult) -> str:
         if result.error:
             return "error"
-        return "passed" if result.passed and result.status != "regression" else "failed"
+        return "passed" if result.passed else "failed"
 
     @staticmethod
     def why(result: AgentResult) -> str:
         failures = " ".join(f"{each.name}: {each.reason}" for each in result.failures)
-        fell = "It fell behind its baseline." if result.status == "regression" else ""
-        return " ".join(filter(None, [result.error, failures])) or fell
+        return " ".join(filter(None, [result.error, failures]))
 
     def heading(self) -> Heading:
         outcomes, notes = [self.outcome(each) for each in self.results], incompleteness(self.run)
