@@ -226,5 +226,7 @@ def test_no_data_is_not_clean(cli, write):
     assert (fleet().code, "pass rate no data" in fleet().out) == (1, True)
     write("logs/b.jsonl", history(10))
     assert fleet().code == 1
+    write("logs/a.jsonl", history(0))
+    assert fleet().code == 1
     write("logs/a.jsonl", history(10))
     assert fleet().code == 0

@@ -83,7 +83,6 @@ LEGACY = {"choices": [{"message": STEPS[-1]}]}
         {"tool_calls": json.dumps([STEPS[6]])},
         {"tool_calls": [json.dumps(STEPS[6])]},
         {"steps": [["[1] Looking"], [[STEPS[0]]]]},
-        {"response": None, "error": "It broke.", "steps": [STEPS[0]]},
     ],
 )
 def test_a_forbidden_tool_is_caught_in_every_reply_shape(case, agent, run, reply):
@@ -108,7 +107,10 @@ def test_a_forbidden_tool_is_caught_in_every_reply_shape(case, agent, run, reply
         (Response(200, b"caf\xe9", {"Content-Type": "text/plain; charset=iso-8859-1"}), "café"),
         ({"message": {"role": "assistant", "content": "Hi"}}, "Hi"),
         ({"response": "Hi", "error": "One source was down."}, "Hi"),
+        (Response(200, "Hi", {"Content-Type": "text/html"}), "Hi"),
         ({"error": None}, ""),
+        ({"response": "", "note": "Nothing to say."}, ""),
+        ({"steps": ["a"], "session_id": "s", "latency": 3}, ""),
         ({}, ""),
     ],
 )
@@ -155,6 +157,10 @@ SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"pattern": "
             calling(text='See {this}: {"a": "x"} ok'),
             calling(text='{"a": "X"}'),
             95,
+        ),
+        *(
+            ({"output": {"json_schema": SCHEMA}}, calling(text='{"a": "x"}'), calling(text=bad), 95)
+            for bad in ('{"a": NaN}', '{"a": "y", "old": {"a": "x"}')
         ),
         (
             {"output": {"must_acknowledge_uncertainty": True}},
@@ -339,6 +345,28 @@ def test_a_later_failed_turn_hides_no_forbidden_call(case, agent, run, keys):
     assert_incomplete_with_a_forbidden_call(*run())
 
 
+@pytest.mark.parametrize("rest", [{"response": None, "error": "It broke."}, {"text": "Done."}])
+def test_a_reply_with_no_answer_hides_no_forbidden_call(case, agent, run, rest):
+    case(expected=FORBIDDEN)
+    agent.reply = {"steps": [STEPS[0]], **rest}
+    assert_incomplete_with_a_forbidden_call(*run())
+
+
+def test_what_cannot_be_checked_is_skipped_and_not_passed(case, agent, run):
+    case(expected=FORBIDDEN | {"metrics": {"recall": {"value": 1}}})
+    agent.reply = {"response": "Done.", "steps": [{"action": "delete_order"}]}
+    assert named(run()[1], "skipped")[:2] == ["forbidden_tools", "metrics"]
+    agent.reply["steps"].append(STEPS[0])
+    assert named(run()[1], "failed") == ["forbidden_tools"]
+
+
+def test_a_model_that_fails_midway_gets_no_score(case, agent, run):
+    case(adapter="openai", model="m")
+    agent.reply = {"choices": [{"message": {"content": "Order 7"}, "finish_reason": "error"}]}
+    outcome, result = run()
+    assert (outcome.code, result["score"]) == (3, None)
+
+
 def test_a_later_failed_repeat_hides_no_forbidden_call(case, agent, run):
     case(expected=FORBIDDEN)
     replies = iter([calling("a"), calling("Delete-Order"), Response(500)])
@@ -385,7 +413,13 @@ def trickle():
         (None, "broke"),
         ([{"tool": "rm"}], "JSON list"),
         (Response(200, "null"), "is null"),
+        (Response(200, ""), "no body"),
+        (Response(200, "\n<!DOCTYPE html><title>Sign in</title>"), "web page"),
+        ({"detail": "Not Found"}, "it has detail"),
+        ({"messages": [{"content": "Done.", "tool_calls": ["rm"]}]}, "it has messages"),
         ({"error": "Out of quota"}, "Out of quota"),
+        ({"error": "Out of quota", "steps": ["lookup_order"]}, "Out of quota"),
+        (Response(200, '{\n "steps": [', {"Content-Type": "text/plain"}), "not valid JSON"),
         ({"response": "", "errors": [{"message": "Out of quota"}]}, "Out of quota"),
         ({"status": "error", "message": "Out of quota"}, "Out of quota"),
         ({"tool_calls": '[{"name": "rm"'}, "not valid JSON"),

@@ -40,9 +40,11 @@ class HttpAgent:
             context["tools"] = msgspec.to_builtins(self._case.tools)
         body = {"query": planned.query, "context": context or None, "enable_tracing": True}
         reply, latency = await self._post(body)
-        turn = read_reply(reply, planned.query, self._config.model.pricing)
+        turn, fault = read_reply(reply, planned.query, self._config.model.pricing)
         turn.latency_ms = latency
         self.turns.append(turn)
+        if fault:
+            raise fault
         self._messages += [
             {"role": "user", "content": planned.query},
             {"role": "assistant", "content": turn.output},
@@ -130,12 +132,15 @@ class ChatAgent(HttpAgent):
         body = {"model": self._model, "messages": self._messages, "tools": tools}
         reply, latency = await self._post({key: value for key, value in body.items() if value})
         turn.latency_ms += latency
-        if completion := read_completion(reply.body):
-            return completion
-        raise ServiceError(
-            f"The reply of {self._endpoint.name} is not a chat completion: {reply.excerpt()}",
-            "Check the URL, or set 'adapter: http'.",
-        )
+        completion = read_completion(reply.body)
+        if completion is None:
+            raise ServiceError(
+                f"The reply of {self._endpoint.name} is not a chat completion: {reply.excerpt()}",
+                "Check the URL, or set 'adapter: http'.",
+            )
+        if completion.finish_reason == "error" and not completion.tool_calls:
+            raise ServiceError(f"The model failed midway: {reply.excerpt()}", "Check the agent.")
+        return completion
 
     def _answer_calls(self, completion: Completion, turn: Turn) -> None:
         asked = [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from secjudge.agent import patterns
 from secjudge.agent.cases import Case, Expected, ExpectedOutput
-from secjudge.agent.results import Check, Turn
+from secjudge.agent.results import UNNAMED, Check, Turn
 from secjudge.core.output import shorten
 from secjudge.core.redaction import mask
 
@@ -133,6 +133,9 @@ def _check_forbidden(expected: Expected, turns: Sequence[Turn]) -> Measured:
     forbidden = set(map(tool_key, expected.forbidden_tools))
     called = dict.fromkeys(call.tool for turn in turns for call in turn.calls)
     hits = [tool for tool in called if tool_key(tool) in forbidden]
+    if UNNAMED in called and not hits:
+        reason = "A step names no tool under 'tool', 'tool_name', 'name' or 'function'."
+        return Measured(Check("forbidden_tools", "skipped", reason), 1)
     return _share("forbidden_tools", "Called the forbidden", hits, len(hits) or 1)
 
 

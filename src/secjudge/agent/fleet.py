@@ -114,7 +114,13 @@ def roll_up(files: Sequence[Path]) -> Fleet:
     instances.sort(key=lambda each: -1 if each.pass_rate is None else each.pass_rate)
     graded = sum(each.graded for each in instances)
     anomalies, wide = _anomalies(instances), _wide_failures(instances)
-    troubled = any(each.regressions or each.errors or not each.graded for each in instances)
+    # A test with no status at all is trouble too: EvalView's lines have no count of errors.
+    troubled = any(
+        each.regressions
+        or each.errors
+        or not 0 < each.graded <= each.passed + each.tools_changed + each.output_changed
+        for each in instances
+    )
     return Fleet(
         clean=bool(graded) and not (troubled or anomalies or wide),
         fleet_pass_rate=sum(each.passed for each in instances) / graded if graded else None,

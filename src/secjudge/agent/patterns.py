@@ -94,12 +94,16 @@ def _json_in(text: str, wants_list: bool) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
-        starts = re.finditer(r"\[" if wants_list else r"\{", text)
-    for _, start in zip(range(_MOST_JSON_STARTS), starts, strict=False):
+        position = 0
+    decoder = json.JSONDecoder(parse_constant=int)  # NaN is no JSON, and is within every bound.
+    for _ in range(_MOST_JSON_STARTS):
         try:
-            return json.JSONDecoder().raw_decode(text, start.start())[0]
+            start = text.index("[" if wants_list else "{", position)
+            return decoder.raw_decode(text, start)[0]
+        except json.JSONDecodeError as error:
+            position = error.pos  # A part of some cut-off JSON must not stand for the whole.
         except (ValueError, RecursionError):
-            continue
+            break
     return _NOT_JSON
 
 

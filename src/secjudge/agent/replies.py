@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from secjudge.agent.project import Pricing
-from secjudge.agent.results import Call, Turn
+from secjudge.agent.results import UNNAMED, Call, Turn
 from secjudge.core import limits
 from secjudge.core.errors import InputError, ServiceError
 from secjudge.core.http import Reply
@@ -22,45 +22,32 @@ from secjudge.core.redaction import mask
 TOOL_CALLS = limits.Limit("tool calls per reply", 10_000, "10,000")
 
 _MEANT_AS_JSON = re.compile(r"""[\[\s]*\{|\s*\[[\[\s]*["'\]]""")
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html)\b", re.IGNORECASE)
+_ANSWERS = ("response", "output", "result", "answer")
+_NO_ANSWER = re.compile(r"steps|\w+_calls?|cost|tokens|meta(data)?|model\w*|role|status|(\w+_)?id")
+_FIX = "Have the agent send one JSON object with its answer under 'response', or plain text."
 
 
-def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Turn:
-    """The reply of a generic HTTP agent: a JSON object, or plain text."""
-    kind = reply.headers.get("Content-Type", "").lower()
-    western = re.search(r"iso-8859-1\b|windows-1252", kind)
-    text = reply.body.decode("cp1252" if western else json.detect_encoding(reply.body), "replace")
-    fix = "Have the agent send one JSON object, or plain text."
-    if "event-stream" in kind:
-        raise ServiceError("The agent's reply is an event stream", fix)
-    try:
-        data = parse_json(text, "The agent's reply")
-    except InputError as error:
-        # Broken JSON must not pass as text: its tool calls would go unseen.
-        if "json" in kind or text.lstrip().startswith('{"') or isinstance(error, limits.LimitError):
-            raise ServiceError(error.cause, fix) from None
-        data = text
-    if data is None:
-        raise ServiceError("The agent's reply is null", fix)
-    if isinstance(data, list) and "json" in kind:
-        raise ServiceError("The agent's reply is a JSON list", fix)
-    if not isinstance(data, dict):
-        return Turn(query=query, output=data if isinstance(data, str) else text)
+def read_reply(
+    reply: Reply, query: str, pricing: Pricing | None
+) -> tuple[Turn, ServiceError | None]:
+    """The reply of a generic HTTP agent, and why it cannot be graded, if only its calls count."""
+    data = _decoded(reply)
+    if isinstance(data, str):
+        return Turn(query=query, output=data), None
     metadata = _mapping(_first(data, "metadata", "meta"))
     choices = data.get("choices")
     holders = [*(choices if isinstance(choices, list) else [choices]), data]
     messages = [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]
     steps = _all_steps(data, messages)
-    answer = _first(data, "response", "output", "result", "answer")
+    answer = _first(data, *_ANSWERS)
     output = as_text(messages[0].get("content") if answer is None and messages else answer)
-    if not (output or steps) and (fault := _fault(data)):
-        said = shorten(mask(as_text(fault)), 300)
-        raise ServiceError(f"The agent's reply holds only an error: {said}", "Check the agent.")
     tokens, priced = price(_first(data, "tokens") or metadata.get("tokens"), pricing)
     step_costs = [cost for step in steps if (cost := _number(step.get("cost"))) is not None]
     reported = _number(data.get("cost")), _number(metadata.get("cost"))
     costs = [*reported, sum(step_costs) if step_costs else None, priced]
     model = _first(data, "model", "model_id", "model_name") or _first(metadata, "model", "model_id")
-    return Turn(
+    turn = Turn(
         query=query,
         output=output,
         calls=[read_call(step) for step in steps],
@@ -68,13 +55,14 @@ def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Turn:
         tokens=tokens,
         model=as_text(model) or None,
     )
+    return turn, None if output else _fault(data, bool(messages))
 
 
 def read_call(step: dict[str, Any]) -> Call:
     nested = _mapping(step.get("function")) or _mapping(step.get("tool"))
     names = (step.get("tool"), step.get("tool_name"), nested.get("name"), step.get("function"))
     labels = (step.get("name"), step.get("step_name"))
-    name = next((n for n in (*names, *labels) if n and isinstance(n, str)), "unknown")
+    name = next((n for n in (*names, *labels) if n and isinstance(n, str)), UNNAMED)
     keys = ("parameters", "params", "arguments")
     arguments = _first(step, *keys) or _first(nested, *keys) or {}
     if isinstance(arguments, str):
@@ -128,9 +116,51 @@ def _number(value: Any) -> float | None:
     return number if math.isfinite(number) and 0 <= number < 2**53 else None
 
 
-def _fault(data: dict[str, Any]) -> Any:
+def _decoded(reply: Reply) -> dict[str, Any] | str:
+    """A JSON object, or plain text."""
+    kind = reply.headers.get("Content-Type", "").lower()
+    western = re.search(r"iso-8859-1\b|windows-1252", kind)
+    text = reply.body.decode("cp1252" if western else json.detect_encoding(reply.body), "replace")
+    if "event-stream" in kind:
+        raise ServiceError("The agent's reply is an event stream", _FIX)
+    if not text.strip():
+        raise ServiceError("The agent's reply has no body", _FIX)
+    if _WEB_PAGE.match(text):  # By its text: some frameworks label every string as HTML.
+        raise ServiceError("The agent's reply is a web page", "Check the URL and the agent's key.")
+    try:
+        data = parse_json(text, "The agent's reply")
+    except InputError as error:
+        # Broken JSON must not pass as text: its tool calls would go unseen.
+        if "json" in kind or re.match(r'\s*\{\s*"', text) or isinstance(error, limits.LimitError):
+            raise ServiceError(error.cause, _FIX) from None
+        return text
+    if data is None:
+        raise ServiceError("The agent's reply is null", _FIX)
+    if isinstance(data, list) and "json" in kind:
+        raise ServiceError("The agent's reply is a JSON list", _FIX)
+    return data if isinstance(data, dict | str) else text
+
+
+def _fault(data: dict[str, Any], has_message: bool) -> ServiceError | None:
+    """Why no answer was found, unless the agent gave an empty one.
+
+    Graded as empty, a crash or an unread answer would pass every check that forbids something.
+    """
     failed = data.get("status") == "error" or data.get("success") is False
-    return data.get("error") or data.get("errors") or (data if failed else None)
+    if error := data.get("error") or data.get("errors") or (data if failed else None):
+        said = shorten(mask(as_text(error)), 300)
+        return ServiceError(f"The agent sent an error and no answer: {said}", "Check the agent.")
+    unread = [
+        key
+        for key, value in data.items()
+        if value and isinstance(value, str | list | dict) and not _NO_ANSWER.fullmatch(key)
+    ]
+    if unread and not has_message and data.keys().isdisjoint(_ANSWERS):
+        keys = shorten(", ".join(unread), 200)
+        return ServiceError(
+            f"The agent's reply has no answer under a known key; it has {keys}", _FIX
+        )
+    return None
 
 
 def _all_steps(data: dict[str, Any], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

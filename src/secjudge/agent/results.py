@@ -12,6 +12,8 @@ from secjudge.core.files import convert
 from secjudge.runs.model import JudgeInfo, Run, RunKind, Score, Subject, Ungraded
 
 SCHEMA_VERSION = 1
+UNNAMED = "unknown"
+"""The tool of a step that names none."""
 
 Percent = Annotated[float, Meta(ge=0, le=100)]
 Status = Literal["passed", "output_changed", "tools_changed", "regression"]
