@@ -71,6 +71,16 @@ def test_after_sigkill_only_the_call_in_flight_is_repeated(
     assert scores() == scores("clean.json")
 
 
+def test_an_earlier_run_does_not_pass_in_the_place_of_a_killed_one(cli, server, judge):
+    assert cli(*DRY_RUN, "--output", "baseline.json").code == 0
+    judge.script, reached, release = hang_on(lambda _: True)
+    stop(start(*DRY_RUN, "--no-cache"), reached, signal.SIGKILL)
+    release.set()
+    outcome = cli("compare", "baseline.json", "latest")
+    assert (outcome.code, "was killed" in outcome.err) == (3, True)
+    assert cli(*DRY_RUN).code == cli("compare", "baseline.json", "latest").code == 0
+
+
 def test_sigkill_between_a_stored_post_and_its_reply_leaves_every_row_once(cli, server, judge):
     reached, release = threading.Event(), threading.Event()
 

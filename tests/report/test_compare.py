@@ -68,6 +68,18 @@ def test_six_cases_are_enough_and_three_are_not(cli, grade, job, size, code, sai
     assert (outcome.code, said in outcome.out) == (code, True)
 
 
+def test_a_drop_in_the_few_traced_cases_is_named_and_is_not_a_pass(cli, grade, job):
+    traced, untraced = [*map(job, range(4))], [job(number, questions=[]) for number in (4, 5)]
+    grade(traced + untraced, "--stages", "investigation", "justification", output="old.json")
+    grade(failing(traced) + untraced, "--stages", "investigation", "justification")
+    outcome = cli("compare", "old.json", "latest", "--report", "change.xml")
+    skipped = ElementTree.parse("change.xml").find(".//*[@name='conclusive']/skipped")
+    assert (outcome.code, "Passed" in outcome.out) == (0, False)
+    for text in (outcome.out, skipped.text):
+        assert "Inconclusive" in text
+        assert "too few cases to test: AGENT_LOOP_ANSWER_QUALITY" in text
+
+
 def test_another_ref_of_the_same_version_is_another_case(cli, grade, job):
     grade([job(0, ref="v1-patched"), job(1)], output="old.json")
     grade([job(0, ref="v1"), job(1)], output="new.json")

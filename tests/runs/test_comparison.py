@@ -43,6 +43,25 @@ def test_a_drop_needs_five_cases(size, outcome):
     assert compare(batch(size, a=0.9), batch(size, a=0.1)).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [(4, [0.9] * 4, "passed"), (4, [0.0] * 4, "inconclusive"), (6, [0.9], "inconclusive")],
+    ids=["unchanged", "fell", "lost"],
+)
+def test_tested_metrics_do_not_vouch_for_one_with_too_few_cases(before, after, outcome):
+    def run(values):
+        having = [subject(f"case {number}", a=0.8, b=b) for number, b in enumerate(values)]
+        return having + batch()[len(values) :]
+
+    found = compare(run([0.9] * before), run(after))
+    assert (found.outcome, found.exit_code) == (outcome, 0)
+
+
+def test_an_expectation_that_went_unchecked_is_not_a_pass():
+    assert compare(batch(met=True), batch(met=True)).outcome == "passed"
+    assert compare(batch(met=True), batch()).outcome == "inconclusive"
+
+
 def test_a_gain_passes_and_does_not_offset_a_drop():
     assert compare(batch(a=0.2), batch(a=0.9)).metrics[0].result == "better"
     found = compare(batch(a=0.2, b=0.9), batch(a=0.9, b=0.5))

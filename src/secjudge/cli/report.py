@@ -57,7 +57,7 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
     check_format(report)
     check_output(report, Path(baseline), Path(candidate))
     comparison, after = comparison_of(baseline, candidate, Settings())
-    show_comparison(ComparisonView(comparison, after))
+    show_comparison(ComparisonView(comparison))
     if report:
         write_comparison(comparison, after, report)
         say(f"Wrote {report}.")

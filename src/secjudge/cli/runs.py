@@ -15,7 +15,5 @@ def runs() -> None:
     rows = table("Run (UTC)", "Kind", "Status", ">Subjects", ">Passed", "Judge")
     rows.columns[0].no_wrap = True
     for run, subjects, passed in listings:
-        # A killed process cannot record that it stopped.
-        status = "unfinished" if run.status == "running" else run.status
-        rows.add_row(run.id, run.kind, status, str(subjects), str(passed), plain(run.judge))
+        rows.add_row(run.id, run.kind, run.state, str(subjects), str(passed), plain(run.judge))
     console().print(rows)

@@ -43,7 +43,7 @@ def write_report(run: Run, path: Path) -> None:
 
 def write_comparison(comparison: Comparison, candidate: Run, path: Path) -> None:
     """As HTML, the candidate's own report follows the comparison."""
-    _write(path, ComparisonView(comparison, candidate), view_of(candidate))
+    _write(path, ComparisonView(comparison), view_of(candidate))
 
 
 def write_spot_check(run: Run, path: Path) -> None:

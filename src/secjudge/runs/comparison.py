@@ -82,12 +82,17 @@ class Comparison(Struct, kw_only=True):
         return [each for each in self.metrics if each.result == "worse"]
 
     @property
-    def gone_metrics(self) -> list[str]:
-        """Those that the candidate lost in every case."""
+    def untested_losses(self) -> list[str]:
+        """The metrics that fell, or that the candidate lost, and have too few cases to test."""
         lost = {
             name for each in self.lost_metrics if each.side == "candidate" for name in each.metrics
         }
-        return sorted(lost - {each.metric for each in self.metrics})
+        fell = {each.metric for each in self.metrics if each.change < 0}
+        return sorted((lost | fell) - {each.metric for each in self.metrics if each.interval})
+
+    @property
+    def tested_any(self) -> bool:
+        return any(each.interval for each in self.metrics)
 
     @property
     def exit_code(self) -> int:
@@ -156,7 +161,9 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
         comparison.outcome = "incomplete"
     elif comparison.drops or comparison.lost_expectations or comparison.vanished:
         comparison.outcome = "failed"
-    elif comparison.gone_metrics or all(each.interval is None for each in comparison.metrics):
+    elif (
+        comparison.untested_losses or comparison.unchecked_expectations or not comparison.tested_any
+    ):
         comparison.outcome = "inconclusive"
     return comparison
 
@@ -190,7 +197,7 @@ def _errors(side: str, run: Run) -> list[str]:
             f"A failure left {count_of(len(failed), 'result')} of the {side} ungraded, "
             f"first {failed[0].id}: {shorten(failed[0].errors[0].reason, 300)}"
         ]
-    return [] if run.status == "complete" else [f"The {side} run is {run.status}."]
+    return [] if run.status == "complete" else [f"The {side} run is {run.state}."]
 
 
 def _met(repeats: Sequence[Subject]) -> list[bool]:

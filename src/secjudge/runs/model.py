@@ -78,6 +78,11 @@ class Run(Struct, kw_only=True):
     """What the kind of run records about the whole."""
     subjects: list[Subject] = []
 
+    @property
+    def state(self) -> str:
+        """The status as users are told it. A killed process cannot record that it stopped."""
+        return "unfinished" if self.status == "running" else self.status
+
 
 def mean_scores(subjects: Sequence[Subject]) -> dict[str, float]:
     """Each metric's mean over the subjects that have it."""

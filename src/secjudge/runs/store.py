@@ -143,12 +143,12 @@ class Store:
             for text, count, passed in rows
         ]
 
-    def find(self, name: str, kind: str | None = None) -> Run:
-        """The run with this id or, for `latest`, the newest that has ended. Without subjects."""
+    def find(self, name: str, kind: str | None = None, *, ended: bool = True) -> Run:
+        """The run with this id or, for `latest`, the newest (that has `ended`). No subjects."""
         for (text,) in self._execute("SELECT run FROM runs ORDER BY number DESC"):
             run = msgspec.json.decode(text, type=Run)
-            is_latest = name == "latest" and run.status != "running" and kind in (None, run.kind)
-            if run.id == name or is_latest:
+            fits = kind in (None, run.kind) and not (ended and run.status == "running")
+            if run.id == name or (name == "latest" and fits):
                 return run
         raise InputError(
             f"There is no finished {f'{kind} ' if kind else ''}run in {self.path.parent}"
@@ -180,9 +180,11 @@ class Store:
         self._execute("UPDATE runs SET run = ? WHERE id = ?", to_json(header, -1), run.id)
 
     def _prepare(self) -> None:
-        if self._version() == SCHEMA_VERSION:
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            return
+        if self._version() != SCHEMA_VERSION:
+            self._migrate()
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def _migrate(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:  # SQLite's busy timeout does not cover this switch.
             try:
@@ -192,7 +194,6 @@ class Store:
                 if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
-        self._db.execute("PRAGMA synchronous = NORMAL")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             for migration in _MIGRATIONS[self._version() :]:

@@ -76,7 +76,7 @@ def incompleteness(run: Run) -> list[str]:
             f"The first: {shorten(errors[0].reason, 300)}"
         )
     elif run.status != "complete":
-        notes.append(f"This run is {run.status}, so results may be missing.")
+        notes.append(f"This run is {run.state}, so results may be missing.")
     return notes
 
 

@@ -9,15 +9,14 @@ import msgspec
 from secjudge.core.output import count_of
 from secjudge.report.views import Heading, Sheet, Table, TestCase, View
 from secjudge.runs.comparison import Comparison, MetricChange
-from secjudge.runs.model import Run
 from secjudge.runs.statistics import FEWEST_CASES
 
 
 class ComparisonView(View):
     template = "comparison.html"
 
-    def __init__(self, comparison: Comparison, candidate: Run) -> None:
-        self.comparison, self.run = comparison, candidate
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
 
     @property
     def about(self) -> str:
@@ -74,15 +73,16 @@ class ComparisonView(View):
             )
         if each.outcome == "failed":
             return Heading(f"Do not merge: {faults}", "bad", notes)
-        if gone := each.gone_metrics:
-            lacking = count_of(len(gone), "metric")
-            return Heading(f"Inconclusive: the candidate lacks {lacking} altogether", "warn", notes)
-        if each.outcome == "inconclusive":
+        if not each.tested_any:
             most = max((metric.cases for metric in each.metrics), default=0)
             needs = (
                 f"The test is inconclusive below {FEWEST_CASES} paired cases, and it has {most}."
             )
             return Heading("Inconclusive: too few cases to test", "warn", [needs, *notes])
+        if each.outcome == "inconclusive":
+            if losses := ", ".join(each.untested_losses):
+                notes.insert(0, f"Lower or missing, with too few cases to test: {losses}.")
+            return Heading("Inconclusive: part of the change could not be tested", "warn", notes)
         return Heading("Passed: no significant drop", "warn" if notes else "good", notes)
 
     @property
@@ -141,6 +141,9 @@ class ComparisonView(View):
     def test_cases(self) -> Iterator[TestCase]:
         each = self.comparison
         yield TestCase("runs", "complete", "error" if each.errors else None, " ".join(each.errors))
+        if each.outcome == "inconclusive":
+            text, _, notes = self.heading()
+            yield TestCase("runs", "conclusive", "skipped", " ".join([f"{text}.", *notes]))
         for metric in each.metrics:
             if metric.interval is None:
                 yield TestCase("metrics", metric.metric, "skipped", "Too few cases to test.")
