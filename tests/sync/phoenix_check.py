@@ -75,6 +75,7 @@ def test_phoenix_shows_a_synced_run_once(cli, phoenix, monkeypatch):
     for job, span in zip(jobs, spans, strict=True):
         assert span["span_kind"] == "EVALUATOR"
         assert span["attributes"]["secjudge.subject.id"] == job["job_id"]
+        assert span["attributes"]["secjudge.subject.decision"] == job["decision"]["status"]
         for metric in job["metrics"]:
             if metric["question"] is None:
                 name = f"secjudge.score.{metric['metric_name']}"

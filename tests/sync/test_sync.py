@@ -8,6 +8,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 from support.server import Response
 
 import secjudge.sync
+from secjudge.cve.demo import DEMO_JOBS
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 
@@ -40,6 +41,7 @@ def test_a_graded_run_arrives_with_its_scores_and_none_of_its_text(cli, receiver
     assert attributes(summary)["secjudge.run.passed"] == sum(job["passed"] is True for job in jobs)
     for job, span in zip(jobs, spans, strict=True):
         assert attributes(span)["secjudge.subject.id"] == job["job_id"]
+        assert attributes(span)["secjudge.subject.decision"] == job["decision"]["status"]
         sent = [each for each in map(attributes, span.events) if "secjudge.ungraded" not in each]
         assert [
             (each["gen_ai.evaluation.name"], each["gen_ai.evaluation.score.value"]) for each in sent
@@ -129,14 +131,43 @@ def test_the_endpoint_goes_through_the_guard(cli, receiver, store_run, monkeypat
 
 def test_a_run_is_never_sent_as_another_projects(cli, receiver, monkeypatch, tmp_path):
     cli("demo")
-    assert "does not record the project" in cli("sync", "demo_results.json").err
     shutil.copytree(".secjudge", "other/.secjudge")
     monkeypatch.chdir("other")
     copied = cli("sync")
     monkeypatch.setenv("SECJUDGE_HOME", str(tmp_path / ".secjudge"))
-    for outcome in (copied, cli("sync"), cli("sync", "--dry-run")):
+    by_file = cli("sync", "../demo_results.json")
+    for outcome in (copied, by_file, cli("sync"), cli("sync", "--dry-run")):
         assert outcome.code == 2 and "another project" in outcome.err
     assert not receiver.requests
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grade --jobs-file jobs.json",
+        "grade --jobs-file broken.jsonl",
+        "bench score --gold gold.jsonl --predictions said.jsonl",
+        "agent run a.yaml --statistical 2",
+    ],
+)
+def test_a_results_file_stands_for_its_stored_run(cli, serve, receiver, monkeypatch, command):
+    shutil.copy(DEMO_JOBS, "jobs.json")
+    lines = list(map(json.dumps, json.loads(DEMO_JOBS.read_text())))
+    Path("broken.jsonl").write_text("\n".join([*lines[:2], '{"cut', *lines[2:]]))
+    Path("gold.jsonl").write_text('{"id": "1", "task": "cwe", "input": "x", "answer": "CWE-79"}')
+    Path("said.jsonl").write_text('{"id": "1", "prediction": "CWE-79"}')
+    test = {"name": "a", "input": {"query": "?"}, "expected": {}, "thresholds": {"min_score": 0}}
+    Path("a.yaml").write_text(json.dumps(test | {"endpoint": serve(lambda _: "Hi").url}))
+    assert cli(*command.split(), "--output", "r.json").code == (3 if "broken" in command else 0)
+    cli("sync")
+    cli("bench", "demo")
+    assert cli("sync", "r.json").code == 0
+    assert receiver.requests[1].body == receiver.requests[0].body
+    monkeypatch.setenv("SECJUDGE_HOME", "elsewhere")
+    cli("bench", "demo")
+    outcome = cli("sync", "r.json")
+    assert (outcome.code, len(receiver.requests)) == (2, 2)
+    assert "no stored run has its results" in outcome.err
 
 
 def test_a_large_run_goes_in_batches_and_keeps_its_ids(cli, receiver, store_run):

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 
+import msgspec
 from yarl import URL
 
 from secjudge.core.errors import InputError, SecjudgeError, ServiceError
@@ -12,7 +13,8 @@ from secjudge.core.output import count_of, shorten
 from secjudge.core.redaction import mask
 from secjudge.core.settings import Settings
 from secjudge.kinds import load_run
-from secjudge.runs.store import project_id
+from secjudge.runs.model import Run
+from secjudge.runs.store import Store, project_id
 from secjudge.sync.credentials import Credential
 from secjudge.sync.settings import TOKEN, SyncSettings
 from secjudge.sync.spans import Export
@@ -27,10 +29,7 @@ def export_of(name: str, settings: Settings, chosen: SyncSettings) -> Export:
     """The run as it would leave. Only the project that made a run may send it."""
     run = load_run(name, settings)
     if not run.project:
-        raise InputError(
-            f"{name} is a results file, which does not record the project it was made in",
-            "Name a stored run instead: 'secjudge runs' lists them.",
-        )
+        run = _stored_as(run, name, settings)
     if run.project != project_id(settings):
         raise InputError(
             f"Run {run.id} was made in another project folder, and is not sent as this one's",
@@ -73,6 +72,27 @@ async def push(export: Export, url: URL, settings: Settings) -> int:
             f"{error.fix} The run is still stored; to send it again: secjudge sync {export.run.id}",
         ) from None
     return total
+
+
+def _stored_as(results: Run, name: str, settings: Settings) -> Run:
+    """A results file records no project, so it stands for the stored run with the same results."""
+    shape, content = (results.kind, results.judge, len(results.subjects)), _content(results)
+    with Store(settings) as store:
+        for run, count, _ in store.runs():
+            if (run.kind, run.judge, count) == shape:
+                whole = store.with_subjects(run)
+                if _content(whole) == content:
+                    return whole
+    raise InputError(
+        f"{name} does not record the project it was made in, and no stored run has its results",
+        "Run sync where it was made, or name a stored run: 'secjudge runs' lists them.",
+    )
+
+
+def _content(run: Run) -> object:
+    """Its records as JSON data, less the status that the file of an unfinished run repeats."""
+    records = [each.details | {"run_status": None} for each in run.subjects]
+    return msgspec.json.decode(msgspec.json.encode(records))
 
 
 async def _post(endpoint: Endpoint, credential: Credential, body: bytes, form: str) -> Reply:

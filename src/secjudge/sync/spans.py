@@ -75,6 +75,7 @@ class Export(NamedTuple):
             "secjudge.subject.case": subject.case,
             "secjudge.subject.passed": subject.passed,
             "secjudge.subject.met_expectation": subject.met_expectation,
+            "secjudge.subject.decision": subject.details.get("decision", {}).get("status"),
             **_scores(subject.means()),
         }
         results: list[Score | Ungraded] = [*subject.scores, *subject.ungraded]
