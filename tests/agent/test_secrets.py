@@ -113,3 +113,12 @@ def test_no_secret_is_stored_or_shown(case, agent, run, monkeypatch):
         assert secret not in outcome.out + outcome.err
         assert secret.encode() not in stored
     assert run("--test", "order", verb="check")[1]["status"] == "passed"
+
+
+@pytest.mark.parametrize(("rule", "padding"), [({"pattern": "^y"}, 60), ({"type": "number"}, 180)])
+def test_a_shortened_reason_keeps_no_part_of_a_secret(case, agent, run, monkeypatch, rule, padding):
+    monkeypatch.setenv("AGENT_API_KEY", secret := "opensesame-and-a-long-tail-to-cut-off")
+    case(expected={"output": {"json_schema": {"properties": {"a": rule}}}})
+    agent.reply = {"response": {"a": "x" * padding + secret}}
+    outcome, _ = run()
+    assert (outcome.code, "opensesame" in outcome.out) == (1, False)

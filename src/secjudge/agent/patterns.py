@@ -13,6 +13,7 @@ import regex
 from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.output import shorten
+from secjudge.core.redaction import mask
 
 # The regex library writes out each counted repeat when it compiles, where no timeout applies.
 REGEX_REPEATS = limits.Limit("regex repeat", 100_000, "100,000 counted repeats")
@@ -83,7 +84,7 @@ def schema_fault(schema: dict[str, Any], output: str) -> str | None:
         raise limits.NESTING.exceeded("json_schema, applied to the output,") from None
     except ArithmeticError:
         return "it holds a number too large to check"
-    return f"at {error.json_path}, {shorten(error.message, 200)}" if error else None
+    return f"at {error.json_path}, {shorten(mask(error.message), 200)}" if error else None
 
 
 def _named(pattern: str) -> str:
@@ -148,7 +149,7 @@ def _timed(dialect: Any) -> Any:
 
     def pattern(_: Any, wanted: str, value: Any, schema: Any) -> Iterator[Any]:
         if isinstance(value, str) and not search(wanted, value, 0):
-            yield ValidationError(f"{shorten(value, 80)!r} does not match {wanted!r}")
+            yield ValidationError(f"{shorten(mask(value), 80)!r} does not match {wanted!r}")
 
     def pattern_properties(validator: Any, rules: Any, value: Any, schema: Any) -> Iterator[Any]:
         for wanted, rule in rules.items():

@@ -156,7 +156,7 @@ def _fault(data: dict[str, Any], has_message: bool) -> ServiceError | None:
         if value and isinstance(value, str | list | dict) and not _NO_ANSWER.fullmatch(key)
     ]
     if unread and not has_message and data.keys().isdisjoint(_ANSWERS):
-        keys = shorten(", ".join(unread), 200)
+        keys = shorten(mask(", ".join(unread)), 200)
         return ServiceError(
             f"The agent's reply has no answer under a known key; it has {keys}", _FIX
         )
