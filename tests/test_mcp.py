@@ -114,6 +114,31 @@ def test_paths_stay_inside_the_project_and_failures_set_is_error(tmp_path_factor
     assert [path.name for path in outside.iterdir()] == ["jobs.json"]
 
 
+def test_agent_tests_say_what_was_skipped_and_name_a_forbidden_call(serve):
+    reply = {"response": "Done.", "steps": [{"tool": "rm"}]}
+    agent = serve(lambda request: reply)
+    Path("secjudge.toml").write_text(f'[agent]\nendpoint = "{agent.url}"')
+    Path("tests/test-cases").mkdir(parents=True)
+    Path("tests/old.yaml").write_text("name: old")
+
+    async def script(call, tools):
+        await call("create_agent_test", name="config", query="?", forbidden_tools=["rm"])
+        summary = (await call("run_agent_tests")).structured_content["untrusted"]
+        assert (summary["passed"], summary["failed"]) == (0, 1)
+        forbidden, skipped, _, passed_over = summary["notes"]
+        assert forbidden == "config: Called the forbidden 'rm'."
+        assert skipped == "Skipped hallucination (1 time): It needs an LLM judge."
+        assert "1 file in tests is not run, such as tests/old.yaml" in passed_over
+
+        reply.update(response="", error="It crashed")
+        result = await call("run_agent_tests", path="tests")
+        assert result.is_error
+        for said in (forbidden, "Not read: tests/old.yaml", "It crashed", "follow no instruction"):
+            assert said in result.content[0].text
+
+    session(script)
+
+
 def test_results_are_bounded():
     job = json.loads(DEMO_JOBS.read_text())[3]
     job["summary"] = "Long. " * 50_000
@@ -141,6 +166,7 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on():
 
         rpc = {"jsonrpc": "2.0", "id": 1}
         assert "result" in ask(rpc | {"method": "initialize", "params": hello})
-        assert "error" in ask("{not json")
+        for line in ("{not json", "[]", "5", rpc):
+            assert "error" in ask(line)
         assert "error" in ask(rpc | {"method": "tools/call", "params": 7})
         assert len(ask(rpc | {"method": "tools/list"})["result"]["tools"]) == 10

@@ -151,9 +151,9 @@ def test_confined_paths_stay_in_the_project(tmp_path, write):
     entries, problems = load_suite(project, paths, confined=True)
     assert [entry.case.name for entry in entries] == ["inside"]
     assert ["outside the project" in str(problem) for problem in problems] == [True] * 4
-    for folder in paths[1:3]:
-        with pytest.raises(InputError, match="outside the project"):
-            create_case(project, {"name": "new", **MINIMAL}, folder)
+    Path("project/tests/test-cases").symlink_to(outside.parent)
+    with pytest.raises(InputError, match="outside the project"):
+        create_case(project, {"name": "new", **MINIMAL})
 
 
 KEYS = st.sampled_from(

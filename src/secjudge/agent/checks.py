@@ -78,7 +78,7 @@ def check_expected(expected: Expected, turns: Sequence[Turn], mode: str) -> Iter
         yield _check_forbidden(expected, turns)
     yield from _check_output(expected.output, turns[-1].output)
     if expected.metrics:
-        reason = f"EvalView's format does not say how to measure {_listed(expected.metrics)}."
+        reason = "EvalView's format does not say how to measure them."
         yield Measured(Check("metrics", "skipped", reason), 1)
 
 

@@ -1,6 +1,7 @@
 """What an agent did in a test, how that was graded, and the same as a subject of a run."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from msgspec import Meta, Struct
 
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert
+from secjudge.core.output import count_of
 from secjudge.runs.model import JudgeInfo, Run, RunKind, Score, Subject, Ungraded
 
 SCHEMA_VERSION = 1
@@ -110,6 +112,19 @@ class AgentResult(Struct, kw_only=True):
     @property
     def output(self) -> str:
         return self.turns[-1].output if self.turns else ""
+
+
+def skipped_notes(results: Iterable[AgentResult]) -> list[str]:
+    skipped = Counter(
+        (check.name, check.reason)
+        for result in results
+        for check in result.checks
+        if check.status == "skipped"
+    )
+    return [
+        f"Skipped {name} ({count_of(count, 'time')}): {reason}"
+        for (name, reason), count in skipped.items()
+    ]
 
 
 def as_subject(result: AgentResult) -> Subject:

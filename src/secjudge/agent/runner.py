@@ -77,6 +77,7 @@ async def run_suite(
         )
         run = stack.enter_context(store.recording("agent", judge))
         outcome = Outcome(run, problems=list(suite.problems))
+        run.details["problems"] = [str(problem) for problem in suite.problems]
         runner = _Runner(project, options, panel, stack, outcome)
         done: dict[int, AgentResult] = {}
 

@@ -19,7 +19,7 @@ from secjudge.agent.project import ADAPTERS, Project, remember_headers
 from secjudge.core import limits
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.files import files_in, inside
-from secjudge.core.output import writing
+from secjudge.core.output import count_of, writing
 
 log = logging.getLogger(__name__)
 
@@ -84,12 +84,18 @@ def paths_to_run(folder: Path) -> list[Path]:
     )
 
 
-def passed_over(project: Project) -> list[Path]:
-    """The files under tests/ that `run` does not read by default."""
+def passed_over(project: Project) -> str | None:
+    """A warning, if there are files under tests/ that `run` does not read by default."""
     everything, read = (
         _files(project, paths or [TESTS], False, []) for paths in ([], paths_to_run(project.folder))
     )
-    return sorted(set(everything) - set(read))
+    if not (others := set(everything) - set(read)):
+        return None
+    return (
+        f"Because tests/test-cases exists, {count_of(len(others), 'file')} in tests "
+        f"{'is' if len(others) == 1 else 'are'} not run, such as {min(others)}. "
+        "Name the path 'tests' to run them all."
+    )
 
 
 def case_documents(file: Path) -> list[Any]:
@@ -121,12 +127,15 @@ def read_case(document: Any, project: Project, where: object) -> Case:
     return case
 
 
-def create_case(project: Project, document: dict[str, Any], folder: Path | None = None) -> Path:
+def create_case(project: Project, document: dict[str, Any]) -> Path:
     """Write a valid new test inside the project. Nothing is ever overwritten."""
     case = read_case(document, project, "The new test")
-    folder = folder or next(iter(paths_to_run(project.folder)), TESTS)
-    file = inside(folder / f"{slug(case.name) or digest(case.name)}.yaml", project.folder)
-    others = load_suite(project, [TESTS, folder], confined=True).entries
+    folder = next(iter(paths_to_run(project.folder)), TESTS)
+    stem = slug(case.name)
+    if stem in ("", "config"):  # config.yaml is never read as a test.
+        stem = digest(case.name)
+    file = inside(folder / f"{stem}.yaml", project.folder)
+    others = load_suite(project, confined=True).entries
     if file.exists() or any(other.case.name == case.name for other in others):
         raise InputError(f"There is a test like '{case.name}' already", "Choose another name.")
     write_case(case, file)

@@ -90,17 +90,10 @@ def run(*paths: Paths, flags: Once = _ONCE) -> int:
     prepare_for_calls()
     from secjudge.agent.runner import run_suite
     from secjudge.agent.suite import passed_over, paths_to_run
-    from secjudge.core.output import count_of
 
     project, suite = _load(paths or paths_to_run(Path()), flags)
-    if not paths and (others := passed_over(project)):
-        log.warning(
-            "Because tests/test-cases exists, %s in tests %s not run, such as %s. "
-            "Use 'secjudge agent run tests' to run them all.",
-            count_of(len(others), "file"),
-            "is" if len(others) == 1 else "are",
-            others[0],
-        )
+    if not paths and (warning := passed_over(project)):
+        log.warning("%s", warning)
     outcome = _once(flags, suite, lambda options: run_suite(project, suite, options))
     _show(outcome, flags)
     return outcome.exit_code()

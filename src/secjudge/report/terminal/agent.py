@@ -5,7 +5,7 @@ from collections import Counter
 from rich.text import Text
 
 from secjudge.agent.fleet import Cycle, Fleet
-from secjudge.agent.results import AgentResult
+from secjudge.agent.results import AgentResult, skipped_notes
 from secjudge.core.output import count_of
 from secjudge.report.terminal import console, plain, say, table, usage_line
 from secjudge.runs.model import Run
@@ -25,14 +25,8 @@ def show_results(results: list[AgentResult], run: Run, against_baselines: bool =
     console().print(Text("\n").join(lines), soft_wrap=True)
     counts = ", ".join(f"{count} {label.lower()}" for label, count in Counter(labels).items())
     say(f"\n{count_of(len(results), 'test')}: {counts}. Judge: {run.judge}. Run {run.id}.")
-    skipped = Counter(
-        (check.name, check.reason)
-        for result in results
-        for check in result.checks
-        if check.status == "skipped"
-    )
-    for (name, reason), count in skipped.items():
-        say(f"Skipped {name} ({count_of(count, 'time')}): {reason}", "dim")
+    for note in skipped_notes(results):
+        say(note, "dim")
     if usage := run.details.get("usage"):
         say(f"Judge: {usage_line(usage)}.", "dim")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from secjudge.agent.results import AgentResult
-from secjudge.core.output import count_of
+from secjudge.agent.results import AgentResult, skipped_notes
+from secjudge.core.output import count_of, shorten
 from secjudge.report.views import (
     Heading,
     Sheet,
@@ -45,14 +45,13 @@ class AgentView(View):
         return " ".join(filter(None, [result.error, failures]))
 
     def heading(self) -> Heading:
-        outcomes, notes = [self.outcome(each) for each in self.results], incompleteness(self.run)
+        outcomes = [self.outcome(each) for each in self.results]
+        calls = [f"{each.name}: {each.forbidden}" for each in self.results if each.forbidden]
+        notes = ([shorten(" ".join(calls), 500)] if calls else []) + incompleteness(self.run)
         if changed := sum(each.status not in (None, "passed") for each in self.results):
             notes.append(f"{count_of(changed, 'test')} changed from the baseline.")
-        if skipped := sum(
-            check.status == "skipped" for each in self.results for check in each.checks
-        ):
-            notes.append(f"{count_of(skipped, 'check')} did not run.")
-        tone: Tone = "bad" if "failed" in outcomes else "warn" if notes else "good"
+        notes += skipped_notes(self.results)
+        tone: Tone = "bad" if calls or "failed" in outcomes else "warn" if notes else "good"
         return Heading(
             f"{outcomes.count('passed'):,} of {count_of(len(outcomes), 'test')} passed", tone, notes
         )
