@@ -166,6 +166,7 @@ def test_rows_that_the_server_would_refuse_are_not_sent(cli, empty_server, bad, 
     assert (dry.code, outcome.code) == (0, 3)
     assert message in dry.err
     assert message in outcome.err
+    assert ("grade again" in outcome.err, "secjudge submit" in outcome.err) == (True, False)
     assert [rows[0]["job_id"] for rows in empty_server.posts] == ["job-a"]
     assert outcome.json()[1]["metrics"]
 
@@ -296,6 +297,14 @@ def test_a_dry_run_is_sent_later_by_the_command_that_it_prints(cli, server):
     assert each_once(server)
     for run in ("latest", "test_results.json"):
         assert f"Submitted 0 rows; {ROWS} already" in cli("submit", run, "--judge", "rules").out
+
+
+@pytest.mark.parametrize("order", [(0, 0, 1, 1, 2, 2), (0, 1, 2, 0, 1, 2)])
+def test_results_that_hold_a_job_twice_leave_every_row_once(cli, server, judge, order):
+    results = cli(*GRADE, "--no-submit").json()
+    Path("joined.json").write_text(json.dumps([results[place] for place in order]))
+    assert cli("submit", "joined.json").code == 0
+    assert each_once(server)
 
 
 @pytest.mark.parametrize("change", [{"metric_name": "SCORE_FIDELITY"}, {"metric_score": 85}])

@@ -42,7 +42,7 @@ def show_submission(submission: "Submission", run: str, by_rules: bool) -> None:
     if submission.failed:
         log.error(
             "Incomplete: the scores of %s are not all on the server (see the warnings above). "
-            "Once the cause is mended, this sends what is missing: %s",
+            "Once the cause is mended, %s",
             count_of(len({each.job_id for each in submission.unsent}), "job"),
-            command,
+            f"this sends what is missing: {command}" if submission.outstanding else "grade again.",
         )

@@ -56,6 +56,9 @@ class StoredRow(Struct):
     model_output: str | None = None
 
 
+_AnyRow = Row | StoredRow
+
+
 def refusal(result: JobResult) -> str | None:
     """Why these scores cannot be posted, with the fix; None when they can."""
     if not _CVE.fullmatch(result.cve_id):
@@ -99,7 +102,7 @@ def rows_of(result: JobResult) -> list[Row]:
     ]
 
 
-def missing_rows(rows: Sequence[Row], stored: Sequence[StoredRow]) -> list[Row]:
+def missing_rows(rows: Sequence[Row], stored: Sequence[_AnyRow]) -> list[Row]:
     """The rows of one job that are not stored yet. A stored row stands for one row only.
 
     A row is known by its CVE, stage, metric and question, and never by its score. Two questions
@@ -113,11 +116,11 @@ def missing_rows(rows: Sequence[Row], stored: Sequence[StoredRow]) -> list[Row]:
 
 
 def _unpaired(
-    rows: Sequence[Row], stored: Sequence[StoredRow], detail: Callable[[Row | StoredRow], object]
-) -> tuple[list[Row], list[StoredRow]]:
+    rows: Sequence[Row], stored: Sequence[_AnyRow], detail: Callable[[_AnyRow], object]
+) -> tuple[list[Row], list[_AnyRow]]:
     """What is left of each side after pairing those with the same metric and `detail`."""
 
-    def key(row: Row | StoredRow) -> object:
+    def key(row: _AnyRow) -> object:
         return row.cve, row.llm_node, row.metric_name, detail(row)
 
     spare = defaultdict(list)
@@ -132,7 +135,7 @@ def _unpaired(
     return missing, [other for twins in spare.values() for other in twins]
 
 
-def _question(row: Row | StoredRow) -> str:
+def _question(row: _AnyRow) -> str:
     return " ".join(_cut(row.model_input).split()) if row.llm_node == "AGENT_LOOP" else ""
 
 

@@ -75,7 +75,9 @@ class ServerJobs(JobSource):
     async def _spool_job(self, job_id: str, spool: Spool) -> None:
         found, wanted = await self._client.job(job_id), self._selection
         if found is None:
-            raise InputError(f"The server has no job {job_id}", "Check --job-id and BASE.")
+            raise InputError(
+                f"The server has no job {job_id}", "Give its whole id, and check BASE."
+            )
         if wanted.batch_id not in (None, found.get("batch_id")):
             raise InputError(f"Job {job_id} is not in {wanted.batch_id}", "Leave out --batch-id.")
         if not self._keep(Record("The server's reply", found), wanted.language, spool):

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from itertools import groupby
@@ -51,6 +52,11 @@ class Submission(Struct):
     def failed(self) -> bool:
         return bool(self.unsent) and not self.dry_run
 
+    @property
+    def outstanding(self) -> int:
+        """How many rows another attempt could send."""
+        return self.rows - self.sent - self.present
+
 
 class Submitter:
     """Use it with `async with`: jobs are sent in the background, and leaving waits for them.
@@ -86,7 +92,11 @@ class Submitter:
     async def add(self, results: Iterable[JobResult]) -> None:
         """Queue whole jobs: the results of a job's CVEs must come together, for its one POST."""
         for _, of_job in groupby(results, lambda result: result.job_id):
-            rows = [row for result in of_job for row in self._checked_rows(result)]
+            of_cve: dict[str, list[Row]] = defaultdict(list)
+            for result in of_job:  # Results that were joined can hold a job's CVE twice.
+                earlier, own = of_cve[result.cve_id], self._checked_rows(result)
+                earlier += missing_rows(own, earlier) if earlier else own
+            rows = [row for each in of_cve.values() for row in each]
             self.outcome.rows += len(rows)
             if rows:
                 await self._enqueue(rows)
