@@ -1,6 +1,8 @@
 FROM python:3.11-slim
 
-COPY . /source
+# By name: Docker does not read .containerignore, and a copied .env would stay in its layer.
+COPY LICENSE NOTICE README.md constraints.txt pyproject.toml /source/
+COPY src /source/src
 RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \
     && rm -r /source \
     && install -d -m 1777 /state /work

@@ -29,7 +29,7 @@ def examples():
     return [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", page, re.S)]
 
 
-def test_the_build_context_holds_what_the_install_reads():
+def test_only_what_the_install_reads_is_copied_into_the_image():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = {
         "pyproject.toml",
@@ -39,6 +39,7 @@ def test_the_build_context_holds_what_the_install_reads():
         *project["license-files"],
     }
     assert set(re.findall(r"^!(.*)", (ROOT / ".containerignore").read_text(), re.M)) == needed
+    assert {word for word in instruction("COPY").split() if not word.startswith("/")} == needed
 
 
 def test_the_existing_task_runs_with_only_the_image_changed(judge, tmp_path):
