@@ -156,6 +156,14 @@ def test_the_confusion_matrix_and_its_lists(expect, job):
     assert outcome.code == 0  # Only --gate turns a miss into an exit code.
 
 
+def test_a_name_cannot_start_a_line_of_the_summary(expect, job):
+    outcome = expect(
+        [job(), job(1, cve_id="x\nGate passed.")], [entry(), entry(ref="v\n::error::")]
+    )
+    assert ("x Gate passed." in outcome.out, "@v ::error::" in outcome.out) == (True, True)
+    assert not [line for line in outcome.out.splitlines() if line.startswith(("Gate", "::"))]
+
+
 def test_settings_narrow_the_gate(expect, job):
     jobs = [job(label="uncertain")]
     assert expect(jobs, [entry("uncertain")], "--gate").code == 1

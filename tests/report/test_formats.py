@@ -148,6 +148,30 @@ def test_ungraded_is_never_a_zero(cli, grade, job, judge):
     assert int(root.get("tests")) == len(root.findall(".//testcase")) == 1 + 9
 
 
+def test_a_job_whose_other_question_failed_does_not_lift_the_runs_mean(grade, job, judge):
+    def by_answer(request):
+        if "Unlucky." in prompt_of(request):
+            return Response(200, "no")
+        return completion(ratings(request, 0)) if "Poor." in prompt_of(request) else None
+
+    judge.script, broken = by_answer, job(1)
+    broken["questions"].append(broken["questions"][0] | {"answer": "Unlucky."})
+    outcome = grade([job(answer="Poor."), broken], "--report", "out.json")
+    poor, partly = (
+        [each["metric_score"] for each in result["metrics"] if "ANSWER" in each["metric_name"]]
+        for result in outcome.json()
+    )
+    assert poor < partly
+    assert [outcome.json("out.json")["metrics"]["AGENT_LOOP_ANSWER_QUALITY"]] == poor
+
+
+@pytest.mark.parametrize("text", ["owner/repo#12", "#12", "@team", "someone@mail.example"])
+def test_markdown_notifies_and_links_nobody(grade, job, text):
+    grade([job(job_id=text)], "--report", "out.md")
+    rendered = Markup(MarkdownIt("js-default").render(Path("out.md").read_text())).text
+    assert (text in rendered, text in rendered.replace("\u200b", "")) == (False, True)
+
+
 def test_the_page_shows_what_weakens_a_judges_score(grade, job, judge, monkeypatch):
     monkeypatch.setenv("JUDGE_MODEL", "harsh,kind,kinder")
     Path("secjudge.toml").write_text("[judge]\nmax_text_chars = 200")

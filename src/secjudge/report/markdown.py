@@ -11,8 +11,8 @@ _MOST_ROWS, _MOST_CHARACTERS = 20, 300
 # Emphasis, code, links, maths, emoji, table bars and bare addresses. Inside a word, `_` is text.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 _STARTS_BLOCK = re.compile(r"^(\d*)([-+=#.)])")
-# GitHub notifies whoever `@name` or `#12` points at, even when it is escaped.
-_MENTION = re.compile(r"(?<!\w)([@#])(?=\w)")
+# GitHub acts on `@name`, `#12`, `owner/repo#12` and mail addresses, even when they are escaped.
+_MENTION = re.compile(r"(?<!\w)@(?=\w)|@(?=[\w.-]+\.[A-Za-z])|#(?=\d)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -46,4 +46,4 @@ def _row(cells: Iterable[str]) -> str:
 
 def _text(text: str) -> str:
     line = shorten(visible(mask_known(text)), _MOST_CHARACTERS).translate(_ENTITIES)
-    return _MENTION.sub(r"\1&#8203;", _MARKUP.sub(r"\\\g<0>", line))
+    return _MENTION.sub(r"\g<0>&#8203;", _MARKUP.sub(r"\\\g<0>", line))

@@ -184,7 +184,7 @@ def _refuse_unlike(baseline: Run, candidate: Run) -> None:
 
 
 def _means(repeats: Sequence[Subject]) -> dict[str, float]:
-    """A metric that failed for any part or repeat is left out: the rest would flatter it."""
+    """A metric that failed for any repeat is left out: the rest would flatter it."""
     means = mean_scores(repeats)
     for error in (error for subject in repeats for error in subject.errors):
         means.pop(error.metric, None)

@@ -60,8 +60,11 @@ class Subject(Struct, kw_only=True):
         return [entry for entry in self.ungraded if entry.status == "error"]
 
     def means(self) -> dict[str, float]:
-        """Each metric's mean over the subject's parts."""
-        return _means((score.metric, score.value) for score in self.scores)
+        """Each metric's mean over its parts, unless one failed: the rest would flatter it."""
+        failed = {entry.metric for entry in self.errors}
+        return _means(
+            (each.metric, each.value) for each in self.scores if each.metric not in failed
+        )
 
 
 class Run(Struct, kw_only=True):

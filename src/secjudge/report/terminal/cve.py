@@ -8,15 +8,14 @@ from rich.text import Text
 
 from secjudge.core.output import count_of, shorten
 from secjudge.cve.analysis import Analysis
-from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
 from secjudge.cve.metrics.rubric import STAGES
 from secjudge.cve.overview import Overview, Row, verdicts_agree
 from secjudge.cve.results import Stage
 from secjudge.report.terminal import console, plain, say, table, usage_line
+from secjudge.report.views.cve import claim, confusion_table
 from secjudge.runs.model import Run
 
 _MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 10, 3, 16, 5
-_CLAIMS = {AFFECTED: "affected", NOT_AFFECTED: "not affected"}
 _COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
 _HEADINGS = dict(zip(STAGES, ("Checklist", "Agent", "Summary", "Label", "Intel"), strict=True))
 _WIDE_ENOUGH_FOR_STAGES = 120
@@ -57,8 +56,7 @@ def _show_holds(overview: Overview, most: int) -> None:
         "bold red" if held else "bold",
     )
     for row in held[:most]:
-        claim = _CLAIMS.get(row.verdict.status or "", "uncertain")
-        _line(f"  {_short(row)} {row.cve_id} {claim}: {row.decision.reason}")
+        _line(f"  {_short(row)} {row.cve_id} {claim(row.verdict.status)}: {row.decision.reason}")
     _more(len(held) - most)
 
 
@@ -100,16 +98,12 @@ def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
         return
     matched = [row for row in overview.rows if row.expected]
     say(f"\nExpected verdicts: {len(matched) - len(overview.missed)} of {len(matched)} met", "bold")
-    cells = table("Expected", ">Said affected", ">Said not affected")
-    cells.add_row("affected", str(matrix.true_positives), str(matrix.false_negatives))
-    cells.add_row("not affected", str(matrix.false_positives), str(matrix.true_negatives))
-    console().print(cells)
-    figures = {"Precision": matrix.precision, "recall": matrix.recall, "F1": matrix.f1}
-    say(
-        ", ".join(
-            f"{name} {'undefined' if x is None else f'{x:.2f}'}" for name, x in figures.items()
-        )
-    )
+    counts = confusion_table(matrix)
+    shown = table(*counts.columns)
+    for cells in counts.rows:
+        shown.add_row(*cells)
+    console().print(shown)
+    say(counts.note)
     for title, rows in overview.unmet.items():
         _named(title, [f"{_short(row)} {row.cve_id}" for row in rows])
     _named("Expectations with no job", unmatched)
@@ -176,7 +170,8 @@ def _named(title: str, names: Sequence[str]) -> None:
     most = _MOST_ROWS
     if names:
         rest = f", and {len(names) - most} more" if len(names) > most else ""
-        say(f"{title} ({len(names)}): {', '.join(names[:most])}{rest}")
+        shown = ", ".join(shorten(name, 200) for name in names[:most])
+        say(f"{title} ({len(names)}): {shown}{rest}")
 
 
 def _more(hidden: int) -> None:

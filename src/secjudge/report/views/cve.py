@@ -7,7 +7,7 @@ from typing import Any
 
 from secjudge.core.output import count_of, shorten
 from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
-from secjudge.cve.overview import Overview, Row, verdicts_agree
+from secjudge.cve.overview import Confusion, Overview, Row, verdicts_agree
 from secjudge.cve.results import STAGE_OF_NODE, JobResult, Stage, from_subject, repository_key
 from secjudge.report.evidence import Evidence
 from secjudge.report.views import (
@@ -40,10 +40,29 @@ METRIC_TITLES = {
 }
 
 
+def claim(status: str | None) -> str:
+    return {AFFECTED: "affected", NOT_AFFECTED: "not affected"}.get(status or "", "uncertain")
+
+
+def confusion_table(matrix: Confusion) -> Table:
+    figures = {"Precision": matrix.precision, "recall": matrix.recall, "F1": matrix.f1}
+    return Table(
+        "Expected verdicts",
+        ("Expected", ">Said affected", ">Said not affected"),
+        [
+            ["affected", str(matrix.true_positives), str(matrix.false_negatives)],
+            ["not affected", str(matrix.false_positives), str(matrix.true_negatives)],
+        ],
+        ", ".join(f"{name} {figure(value, absent='undefined')}" for name, value in figures.items())
+        + f". Uncertain: {matrix.uncertain}.",
+    )
+
+
 class CveView(View):
     template = "cve.html"
     most_opened = 500
     """A page holds the evidence of this many jobs, the worst, so that a browser can open it."""
+    claim = staticmethod(claim)
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -54,10 +73,6 @@ class CveView(View):
         )
         self.metrics = {name: title for name, title in METRIC_TITLES.items() if name in names}
         self.metrics |= {name: name for name in names if name not in METRIC_TITLES}
-
-    @staticmethod
-    def claim(status: str | None) -> str:
-        return {AFFECTED: "affected", NOT_AFFECTED: "not affected"}.get(status or "", "uncertain")
 
     @staticmethod
     def place(row: Row) -> str:
@@ -171,7 +186,6 @@ class CveView(View):
     def _expectation_tables(self) -> list[Table]:
         if (matrix := self.overview.confusion) is None:
             return []
-        figures = {"Precision": matrix.precision, "recall": matrix.recall, "F1": matrix.f1}
         listed = [
             [title, f"{row.short_id} {row.cve_id}", row.verdict.label or "none", self.wanted(row)]
             for title, rows in self.overview.unmet.items()
@@ -181,18 +195,7 @@ class CveView(View):
             ["Expectations with no job", case, "", ""] for case in self.unmatched_expectations or []
         ]
         return [
-            Table(
-                "Expected verdicts",
-                ("Expected", ">Said affected", ">Said not affected"),
-                [
-                    ["affected", str(matrix.true_positives), str(matrix.false_negatives)],
-                    ["not affected", str(matrix.false_positives), str(matrix.true_negatives)],
-                ],
-                ", ".join(
-                    f"{name} {figure(value, absent='undefined')}" for name, value in figures.items()
-                )
-                + f". Uncertain: {matrix.uncertain}.",
-            ),
+            confusion_table(matrix),
             Table("Missed and unmatched", ("Kind", "Case", "Label", "Expected"), listed),
         ]
 
@@ -200,7 +203,7 @@ class CveView(View):
         if row.expected is None:
             return ""
         labels = dict.fromkeys(filter(None, (row.expected.label, *row.expected.allowed_labels)))
-        return " or ".join(labels) or self.claim(row.expected.status)
+        return " or ".join(labels) or claim(row.expected.status)
 
     def _stability(self) -> Table:
         rows = [

@@ -36,10 +36,10 @@ def cells(subject: Subject, metrics: Iterable[str]) -> dict[str, Cell]:
     means, broken = subject.means(), {each.metric for each in subject.errors}
     found = {}
     for metric in metrics:
-        scores = [each for each in subject.scores if each.metric == metric]
-        if metric in broken or not scores:
+        if metric not in means:
             found[metric] = Cell(None, error=metric in broken)
         else:
+            scores = [each for each in subject.scores if each.metric == metric]
             threshold = scores[0].threshold or 0
             failed = sum(each.value < threshold for each in scores)
             found[metric] = Cell(round(means[metric], 6), threshold, failed)
