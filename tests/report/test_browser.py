@@ -3,10 +3,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 from support.server import completion, ratings
 
 MARKUP = "</noscript><img src=x> &lt;b&gt;"
+STOCK_FAILURE = "I do not have a definitive answer for this checklist item."
+LINES = """all => all.map((each) => {
+  const text = new Range();
+  text.selectNodeContents(each);
+  return text.getClientRects().length;
+})"""
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
@@ -41,8 +47,7 @@ def report(grade, job, judge):
     """Three jobs, by a judge that quotes the search result without its escapes."""
     quote = 'if (size < 0) { parse_header(buffer, "raw");'
     judge.script = lambda request: completion(ratings(request, quote=quote))
-    stock = "I do not have a definitive answer for this checklist item."
-    jobs = [job(0), job(1, "uncertain", stock), job(2, questions=[], summary=MARKUP)]
+    jobs = [job(0), job(1, "uncertain", STOCK_FAILURE), job(2, questions=[], summary=MARKUP)]
     assert grade(jobs, "--report", "report.html").code == 0
 
 
@@ -99,6 +104,17 @@ def test_a_link_opens_a_job_even_where_scripts_are_blocked(report, browse, scrip
         expect(page.locator(".said:visible").first).to_have_text(MARKUP)
         page.locator("#job-2 .close").click()
         expect(page.locator("#job-2")).to_be_hidden()
+
+
+def test_a_phone_shows_each_change_and_whole_figures(cli, grade, job, browse):
+    grade([*map(job, range(6))], output="old.json")
+    grade([job(number, answer=STOCK_FAILURE) for number in range(6)])
+    cli("compare", "old.json", "latest", "--report", "report.html")
+    with browse(viewport={"width": 375, "height": 700}) as page:
+        changes = page.locator("#comparison td:nth-child(3), .listed td.number").all()
+        assert max(box["x"] + box["width"] for box in map(Locator.bounding_box, changes)) < 375
+        means = page.locator("figcaption strong").evaluate_all(LINES)
+        assert (len(means), set(means)) == (9, {1})
 
 
 def test_every_kind_of_page_fits_a_phone_in_the_dark(cli, grade, job, bench, agent_run, browse):
