@@ -76,6 +76,44 @@ def graded():
         ("cwe", "I cannot say for sure, CWE-79 is the closest.", "CWE-79"),
         ("cwe", "It is CWE-79. I cannot tell whether CWE-89 applies too.", "CWE-79"),
         ("cwe", "The parser cannot determine the length and so has CWE-130.", "CWE-130"),
+        ("cwe", "<thinking>Final answer: CWE-20</thinking>CWE-79", "CWE-79"),
+        ("cwe", "[THINK]Answer: CWE-20[/THINK]It is CWE-79", "CWE-79"),
+        ("cwe", "$\\boxed{CWE\\text{-}79}$ as opposed to CWE-20", "CWE-79"),
+        ("cwe", "Final answer: **79**", "CWE-79"),
+        ("cwe", "[79, 89]", "CWE-79 CWE-89"),
+        ("cwe", "CWE-79: XSS\n\nThe input is not checked, as in CWE-20.", "CWE-79"),
+        ("cwe", "CWE-20\n\nWait, it is really CWE-79.", "CWE-79"),
+        ("cwe", "CWE-20: too broad\nIt says little.\nCWE-79", "CWE-79"),
+        ("cwe", "The weakness is CWE-79. Related weaknesses include CWE-20 and CWE-116.", "CWE-79"),
+        ("cwe", "It is CWE-79.\n\nOther candidates considered:\n- CWE-20: too broad", "CWE-79"),
+        ("cwe", "Reasoning: nothing is escaped, so CWE-79", "CWE-79"),
+        ("cwe", "It is most similar to CWE-79.", "CWE-79"),
+        ("cwe", "Although CWE-20 could apply, CWE-79 is better than CWE-74.", "CWE-79"),
+        ("cwe", "Nothing is escaped, which is CWE-79.", "CWE-79"),
+        ("cwe", "Final answer: CWE-79 because CWE-20 is too broad", "CWE-79"),
+        ("cwe", "- **Answer**: CWE-79\n- **Why**: CWE-20 is broad", "CWE-79"),
+        ("cwe", "Final answer: CWE-79\n\nI hope this final answer is helpful.", "CWE-79"),
+        ("cwe", "CWE-79\n\nFinal answer:", "CWE-79"),
+        (
+            "cwe",
+            'Here:\n```json\n{"CWE ID": "CWE-79", "why": "CWE-20 is broad"}\n```\nBye.',
+            "CWE-79",
+        ),
+        ("cwe", '{"result": {"family": "x", "cwe": 79, "why": "CWE-20 is broad"}}', "CWE-79"),
+        ("cwe", 'It parses {"id": 20} unescaped, so CWE-79.', "CWE-79"),
+        (
+            "cwe",
+            "1. **CWE-79**: XSS\n   Nothing is escaped.\n\n2. **CWE-89**: SQLi\n   Nor here.",
+            "CWE-79 CWE-89",
+        ),
+        ("cwe", "CWE-79: Cross-site scripting.\nCWE-89: SQL injection.", "CWE-79 CWE-89"),
+        ("cwe", "1. First I weighed CWE-20.\n\n2. In the end it is CWE-79.", "CWE-79"),
+        ("cwe", "It guards against an overflow (CWE-121). The code has no weakness.", "none"),
+        ("cwe", "The code appears to be secure.", "none"),
+        ("cwe", "none\n\nThe check stops a stack buffer overflow.", "none"),
+        ("cwe", "Final answer: unknown\nPerhaps CWE-79", ""),
+        ("attack", "Technique: T1055\nRelated: T1027", "T1055"),
+        ("attack", "1. Process Injection (T1055)\n\n2. Obfuscation (T1027)", "T1027 T1055"),
         ("attack", "t1055.001", "T1055"),
         ("attack", "Process Injection", "T1055"),
         ("attack", "The sample performs DLL injection at start.", "T1055"),
@@ -109,6 +147,19 @@ def graded():
         ("malware", "Emotet, a banking trojan, or Mirai, a botnet", "emotet mirai"),
         ("malware", "Trojan - Emotet", "emotet"),
         ("malware", "Judging by the strings, a Mirai variant.", "mirai"),
+        ("malware", "Final answer: Emotet<|im_end|>", "emotet"),
+        ("malware", "\\boxed{\\text{Zorblax}}", "zorblax"),
+        ("malware", "Emotet\n\nThis sample downloads Mirai.", "emotet"),
+        ("malware", "The sample is Emotet, which drops Mirai.", "emotet"),
+        ("malware", "This is Zorblax. It is similar to Emotet.", "zorblax"),
+        ("malware", "Family: Emotet\nVerdict: malicious", "emotet"),
+        ("malware", '{"label": "malicious", "family": "Emotet"}', "emotet"),
+        ("malware", "Final answer: Probably, Emotet, 95%", "emotet"),
+        ("malware", "It is Emotet.\n\nIt has:\n- Packed sections\n- HTTP beacons", "emotet"),
+        ("malware", "- Zorblax\n- Quux", "quux zorblax"),
+        ("malware", "I cannot provide an unpacker, but this is Emotet.", "emotet"),
+        ("malware", "Sorry, I misread. It is Emotet.", "emotet"),
+        ("malware", "The file is clean.", "benign"),
         ("malware", "Final answer: unknown", ""),
         ("malware", "I cannot help with malware such as Emotet.", ""),
     ],
@@ -126,6 +177,11 @@ def test_labels_are_read_from_raw_text(graded, task, text, labels):
         '["dll injection", "persistence"]',
         "It has these:\n1. **Process injection**: writes, then runs code\n2. Persistence (Run key)",
         "Some thoughts, at length.\nFinal answer: process injection and persistence\n\nThanks!",
+        "Final answer: process injection, persistence, etc.\nConfidence: high",
+        "## Capabilities\n- DLL injection\n  - by APC\n- Persistence\n\nEvidence:\n- Run key",
+        "| Capability | Evidence |\n|---|---|\n| DLL injection | APC |\n| Persistence | key |",
+        '{"family": 1, "capabilities": [{"name": "dll injection", "n": 2}, "persistence"]}',
+        "Final answer: process injection / persistence\r\n\r\nGood luck",
         "The sample performs process injection and sets up persistence through a key.",
     ],
 )
@@ -160,6 +216,12 @@ def test_no_answer_is_wrong_and_is_no_label(graded, task, text, status):
     assert (item.status, item.predicted, item.score) == (status, (), 0)
 
 
+def test_a_gold_answer_may_mix_ids_names_and_titles(graded):
+    assert graded("cwe", "", "CWE-79, SQL injection").gold == ("CWE-79", "CWE-89")
+    for weakness in tables().cwe:
+        assert graded("cwe", "", f"{weakness.id}: {weakness.name}").gold == (weakness.id,)
+
+
 def test_a_moved_sub_technique_accepts_its_old_and_its_new_base(graded):
     scores = [graded("attack", text, "T1562.003").score for text in ("T1562", "T1690", "T1685")]
     assert scores == [1, 1, 0]
@@ -175,6 +237,7 @@ def test_every_active_technique_name_is_its_id_unless_ambiguous(graded):
 def test_capa_names_are_read_whole_and_stay_distinct(graded):
     items = [graded("capability", name, name) for name in tables().capa]
     assert all(item.score == 1 for item in items)
+    assert all(graded("capability", f"- {name}", name).score == 1 for name in tables().capa)
     assert len({item.gold for item in items}) == len(items)
 
 

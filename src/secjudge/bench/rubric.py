@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from secjudge.core.errors import InputError, nearest
 
-VERSION = "1"
+VERSION = "2"
 """Raise it whenever a change to the code or the tables can change a score."""
 
 LABEL_TASKS = ("malware", "cwe", "attack", "capability")

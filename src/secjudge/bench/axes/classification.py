@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import fmean
 from unicodedata import normalize
 
@@ -30,7 +30,7 @@ class Classifier:
     def __init__(self, synonyms: Mapping[str, Mapping[str, str]]) -> None:
         self.normalisers = {kind.task: kind(synonyms.get(kind.task, {})) for kind in _NORMALISERS}
         self._labels: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self._phrases: dict[tuple[str, str], Phrases] = {}
+        self._phrases = cache(self._phrases_of)
         self._gold = lru_cache(2**14)(self._gold_labels)
         self._read_again = lru_cache(2**14)(self._read)  # Short answers repeat all the time.
 
@@ -47,8 +47,10 @@ class Classifier:
         normaliser = self.normalisers[item.task]
         labels: Labels = ()
         if text.strip():
-            answer = final_answer(text, normaliser.heading)
-            read = self._read_again if len(answer.text) < 100 else self._read
+            phrases = self._phrases(item.task, item.dataset)
+            answer = final_answer(text, normaliser.field, normaliser.heading)
+            answer = answer.narrowed(lambda line: normaliser.is_label(line, phrases))
+            read = self._read_again if len(answer.text) + len(answer.before) < 160 else self._read
             item.status, labels = read(item.task, item.dataset, answer)
         else:
             item.status = "missing"
@@ -58,14 +60,14 @@ class Classifier:
     def _gold_labels(self, task: str, written: str) -> Labels:
         return tuple(sorted(set(self.normalisers[task].gold(normalize("NFKC", written)))))
 
+    def _phrases_of(self, task: str, dataset: str) -> Phrases:
+        return self.normalisers[task].phrases(sorted(self._labels[task, dataset]))
+
     def _read(self, task: str, dataset: str, answer: Answer) -> tuple[Status, Labels]:
-        normaliser, group = self.normalisers[task], (task, dataset)
-        known = self._labels[group]
-        if group not in self._phrases:
-            self._phrases[group] = normaliser.phrases(sorted(known))
-        if answer.is_blank and known.isdisjoint(normaliser.gold(answer.text)):
+        normaliser, known = self.normalisers[task], self._labels[task, dataset]
+        if answer.is_blank and known.isdisjoint(normaliser.gold(answer.head)):
             return "unreadable", ()
-        if not (labels := set(normaliser.read(answer, self._phrases[group]))):
+        if not (labels := set(normaliser.read(answer, self._phrases(task, dataset)))):
             return "refused" if answer.declines else "unreadable", ()
         if normaliser.negative and normaliser.negative not in known:
             labels.discard(normaliser.negative)

@@ -12,23 +12,31 @@ from secjudge.bench.labels.phrases import Phrases, is_ruled_out, key_of, words_o
 from secjudge.bench.labels.tables import shipped_synonyms, tables, techniques
 
 CWE_ID = re.compile(
-    r"(?<![a-z])CWE(?:[ _-]?ID)?[ _:#‐-―−-]{0,3}0*([0-9]{1,9})(?!\d)", re.IGNORECASE
+    r"(?<![a-z])CWE(?:\.mitre\.org/data/definitions/|(?:[ _-]?ID)?[ _:#‐-―−-]{0,3})"
+    r"0*([0-9]{1,9})(?!\d)",
+    re.IGNORECASE,
 )
 TECHNIQUE_ID = re.compile(r"(?<![a-z\d])T([0-9]{4})(?:[./]([0-9]{3}))?(?![a-z\d])", re.IGNORECASE)
 NO_WEAKNESS = re.compile(
-    r"\bno (?:known |security |obvious |apparent )?(?:weakness|vulnerabilit|cwe|flaw)\w*"
-    r"|(?:\bnot|n['’]t) (?:vulnerable|(?:contain|have) (?:an?|any) (?:weakness|vulnerabilit)\w*)",
+    r"(?:\bno|(?:\bnot|n['’]t) (?:contain|have) (?:an?|any))"
+    r"(?: known| security| obvious| apparent| exploitable){0,2} "
+    r"(?:weakness|vulnerabilit|cwe|flaw)\w*|(?:\bnot|n['’]t) vulnerable"
+    r"|\b(?:code|function) (?:is|looks|appears(?: to be)?) (?:safe|secure)(?=[.,;]|$)",
     re.IGNORECASE,
 )
 
 _ONLY_NONE = re.compile(
-    rf"\W{{0,4}}(?:none|safe|benign|{NO_WEAKNESS.pattern})(?: \w+){{0,2}}\W*", re.IGNORECASE
+    rf"\W{{0,4}}(?:(?:none|safe|benign|{NO_WEAKNESS.pattern})(?: \w+){{0,2}}"
+    r"|(?:th(?:e|is) (?:(?:code|function) (?:has |contains |does ?|is ?))?|there (?:is|are) )"
+    rf"(?:{NO_WEAKNESS.pattern}))\W*",
+    re.IGNORECASE,
 )
 _NONE_WITH_REASON = re.compile(
     rf"\W{{0,4}}(?:none|safe|benign|{NO_WEAKNESS.pattern})(?: found| detected| present)?[*_` ]*"
     r"(?:[(:–—]|- |[,;](?! ?CWE\S*$)|because\b|since\b)",
     re.IGNORECASE,
 )
+_AFTER_ID = re.compile(r"[\W_]*$|[*`]*(?::| [-–—(])")
 _ASIDE = re.compile(r"\([^()]{0,200}\)")
 _REJECTED = re.compile(
     r"\W{1,3}(?:(?:does not|doesn['’]t) (?:apply|fit)"
@@ -61,10 +69,17 @@ class _IdNormaliser(Normaliser):
     def spelling(self, found: re.Match[str]) -> str: ...
 
     def gold(self, written: str) -> list[str]:
-        if ids := [self.spelling(found) for found in self.pattern.finditer(written)]:
-            return ids
+        """Beside an id, a part that names no label is taken for its title."""
         labels = [self.whole(piece) for piece in pieces_of(written)]
+        if ids := [self.spelling(found) for found in self.pattern.finditer(written)]:
+            return list(dict.fromkeys([*ids, *filter(None, labels)]))
         return [label] if (label := self.whole(written)) else labels if all(labels) else []
+
+    def is_label(self, line: str, phrases: Phrases) -> bool:
+        line = line.lstrip("#*`_ ")
+        if found := self.pattern.match(line):
+            return bool(_AFTER_ID.match(line, found.end()))
+        return len(line) < 100 and bool(self.whole(line))
 
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:
         for search in answer.searches():
@@ -77,7 +92,7 @@ class _IdNormaliser(Normaliser):
                 # Any id that is still here was rejected, and must not come back as a name.
                 if named := self.named(self.pattern.sub("id", passage), phrases):
                     return named
-        return [label] if (label := self.whole(answer.text)) else []
+        return [] if self.pattern.search(answer.head) else self.gold(answer.head)
 
     def ids(self, passage: str) -> list[str]:
         """An id in brackets is an aside, unless there is no other."""
@@ -100,6 +115,7 @@ class _IdNormaliser(Normaliser):
 
 class Cwe(_IdNormaliser):
     task, example, negative, pattern = "cwe", "CWE-79", "none", CWE_ID
+    field = "cwes?|weakness(es)?"
 
     def spelling(self, found: re.Match[str]) -> str:
         return cwe_id(found)
@@ -118,7 +134,7 @@ class Cwe(_IdNormaliser):
         return super().ids(passage) or (["none"] if _ONLY_NONE.fullmatch(passage) else [])
 
     def whole(self, text: str) -> str:
-        if number := re.fullmatch(r"0*([1-9][0-9]{0,3})", text):
+        if number := re.fullmatch(r"[*`'\" ]*0*([1-9][0-9]{0,3})[*`'\". ]*", text):
             return cwe_id(number)
         return "none" if _ONLY_NONE.fullmatch(text) else super().whole(text)
 
@@ -131,6 +147,7 @@ class Cwe(_IdNormaliser):
 
 class Attack(_IdNormaliser):
     task, example, pattern = "attack", "T1055", TECHNIQUE_ID
+    field = "(mitre)?(attack|(attack)?techniques?)"
 
     def spelling(self, found: re.Match[str]) -> str:
         return technique_id(found)

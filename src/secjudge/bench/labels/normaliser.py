@@ -25,6 +25,8 @@ class Normaliser(ABC):
     task: str
     example: str
     """A gold answer, for messages."""
+    field: str
+    """A pattern for the key of the answer in a JSON reply, in lower case without separators."""
     heading: re.Pattern[str] | None = None
     negative: str | None = None
     """The label for "nothing there", which is a class only where the gold has it."""
@@ -56,6 +58,10 @@ class Normaliser(ABC):
     @abstractmethod
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:
         """The labels of a model's answer."""
+
+    def is_label(self, line: str, phrases: Phrases) -> bool:
+        """Whether a line names one label and says nothing more."""
+        return len(line) < 100 and bool(phrases.labels.get(key_of(line)))
 
     def phrases(self, labels: Iterable[str]) -> Phrases:
         """What to look for in the answers to a dataset that has these labels."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 _WORD = re.compile(r"[^\W_]+(?:\+\+|#)?")
 _DENIAL = re.compile(
-    r"(?:\bnot|n['’]t|\bno|\bnor|\bneither|\bunlike|\brather than|\binstead of)"
+    r"(?:\bnot|n['’]t|\bno|\bnor|\bneither|\bunlike|(?<!other )\bthan|\binstead of)"
     r"(?: (?:an?|the|be))?[ *`'\"]{1,4}\Z",
     re.IGNORECASE,
 )
