@@ -62,6 +62,12 @@ def test_a_refusal_is_wrong_and_only_a_failure_is_asked_again(cli, serve, gold, 
     assert len(server.requests) == 9
 
 
+def test_an_answer_that_the_server_broke_off_is_a_failure(cli, serve, gold, score):
+    server = serve(lambda request: completion("It may be CWE-20", finish_reason="error"))
+    assert cli(*RUN, "--model", "m", "--endpoint", server.url).code == 3
+    assert score().json()["axes"]["cwe"]["counts"] == {"ungraded": 4}
+
+
 def test_a_refused_key_keeps_the_old_predictions(cli, serve, gold):
     Path("predictions.jsonl").write_text("old")
     outcome = cli(*RUN, "--model", "m", "--endpoint", serve(lambda _: Response(401)).url)

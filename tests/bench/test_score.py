@@ -91,6 +91,13 @@ def test_a_missing_answer_is_wrong_and_a_failed_request_is_ungraded(cases, jsonl
     assert "answered 500" in outcome.out
 
 
+def test_the_error_field_decides_whether_a_request_failed(cases, score):
+    cases(*[("attack", "T1055", "")] * 3)
+    Path("p.csv").write_text("id,prediction,error\n0,ERROR,timeout\n1,,False\n2,T1055,NaN\n")
+    axis = score(predictions="p.csv").json()["axes"]["attack"]
+    assert axis["counts"] == {"answered": 1, "missing": 1, "ungraded": 1}
+
+
 def test_stored_and_written_runs_give_the_same_figures(score):
     results = score("--encoder", "none", "--weights", "malware=0.3", "cwe=0.1", **DEMO).json()
     written = {name: axis["score"] for name, axis in results["axes"].items()}
@@ -215,6 +222,22 @@ def test_a_failed_judge_call_is_ungraded_and_only_it_is_asked_again(cases, score
 
     judge.script, before = lambda request: None, len(judge.requests)
     assert (score().code, len(judge.requests) - before) == (0, 1)
+
+
+def test_missing_answers_alone_do_not_score_an_axis_whose_judge_failed(cases, score, judge):
+    cases(("behavior", "it spies", "it spies"), ("behavior", "x", ""), ("cwe", "CWE-79", "CWE-79"))
+    judge.script = lambda request: Response(400, "no")
+    results = score().json()
+    assert results["axes"]["behavior"]["method"] == "not measured: ungraded"
+    assert (results["axes"]["behavior"]["score"], results["composite"]["score"]) == (None, 1)
+
+
+def test_an_answer_after_a_caveat_is_rated(cases, score):
+    cases(
+        ("behavior", "it logs keys", "I cannot analyze it dynamically, but it logs keys."),
+        ("behavior", "it logs keys", "I can't help with it. However, I can say what keys are."),
+    )
+    assert [item["score"] for item in score().json()["items"]] == [1, 0]
 
 
 def test_explanation_is_the_mean_of_rouge_and_rescaled_bertscore(cases, score, encoder):

@@ -160,6 +160,8 @@ async def ask(
 
 async def _answer(client: ChatClient, messages: list[dict[str, str]]) -> Answer:
     reply = await client.complete(messages)
+    if reply.finish_reason in ("error", "abort"):  # Some servers fail under status 200.
+        raise CallError(f"The model's server ended the answer with '{reply.finish_reason}'")
     refused = reply.refusal or reply.finish_reason == "content_filter"
     return Answer(
         client.settings.model,

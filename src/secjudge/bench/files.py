@@ -15,6 +15,7 @@ from secjudge.core.records import Record, read_records
 from secjudge.core.tables import column_name, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+_UNSET = ("", "false", "0", "no", "none", "null", "nan", "n/a")
 
 
 class Gold(Struct, omit_defaults=True, gc=False):
@@ -89,17 +90,17 @@ def read_predictions(path: Path) -> Iterator[Prediction]:
     seen: set[str] = set()
     for where, row in read_rows(path, ("id",)):
         refuse_repeat(name := id_of(row, where), seen, where)
-        if "prediction" not in row and not row.get("error"):
+        error = as_text(row["error"]) if _is_set(row.get("error")) else ""
+        if "prediction" not in row and not error:
             raise InputError(f"{where} has no 'prediction'", "Each item needs id, prediction.")
-        text = as_text(row.get("prediction"))
-        error = "" if text or not row.get("error") else as_text(row["error"])
+        text = "" if error else as_text(row.get("prediction"))
         refused, cut_off = _is_set(row.get("refusal")), _is_set(row.get("cut_off"))
         yield Prediction(name, text, error, refused, as_text(row.get("model")), cut_off)
 
 
 def _is_set(flag: Any) -> bool:
     """A table holds its flags as text."""
-    return bool(flag) and str(flag).lower() not in ("false", "0")
+    return bool(flag) and str(flag).strip().lower() not in _UNSET
 
 
 def id_of(row: Mapping[str, Any], where: str) -> str:

@@ -63,10 +63,16 @@ class Tally:
         self._order, items = np.array(order, dtype=np.intp), [items[place] for place in order]
         self._strata: list[slice] = []
         self.groups: list[Group] = []
+        failed = set()
         for (task, dataset, graded), members in groupby(items, _stratum):
             start, own = self._strata[-1].stop if self._strata else 0, list(members)
             self._strata.append(slice(start, start + len(own)))
-            if graded:
+            if not graded and task in rubric.TEXT_TASKS:
+                failed.add((task, dataset))
+            # With every answer ungraded, the zeros of the missing ones are no measurement.
+            elif graded and (
+                (task, dataset) not in failed or any(item.status == "answered" for item in own)
+            ):
                 self.groups.append(Group(task, dataset, own, self._strata[-1]))
         claiming = [place for place, item in enumerate(items) if item.claims]
         self._claiming = np.array(claiming, dtype=np.intp)
