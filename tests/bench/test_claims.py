@@ -69,6 +69,26 @@ def test_true_denials_earn_nothing():
     assert checked("It does not call VirtualAlloc or CryptEncrypt.") == (0, {})
 
 
+def test_a_denial_covers_its_list_and_no_more():
+    assert checked("It doesn't use ReadFile, `VirtualAlloc`, or CryptEncrypt.") == (0, {})
+    assert checked("It never calls ReadFile, WriteFile or OpenFile.")[1] == {
+        "WriteFile": "contradicted"
+    }
+    assert checked("Instead of ReadFile, WriteFile is used.") == (1, {})
+
+
+def test_a_reference_that_names_a_weakness_does_not_deny_them_all():
+    reference = "The parser has no flaw, but the copy is CWE-787."
+    assert checked("CWE-20", reference)[1] == {"CWE-20": "unsupported"}
+
+
+def test_a_registry_key_is_supported_by_code_that_passes_its_hive_apart():
+    gold = Gold("1", "behavior", r'push 80000001h ; push "Software\\Tool\\Run"', "It persists.")
+    assert check_claims(gold, r"It sets HKCU\Software\Tool\Run.") == (1, ())
+    other_hive = r"HKLM\Software\Microsoft\Windows\CurrentVersion\Run"
+    assert checked(other_hive) == (1, {other_hive: "unsupported"})
+
+
 def test_scope_is_the_table_or_the_stated_list():
     assert checked("CWE-99999")[1] == {"CWE-99999": "unsupported out_of_scope"}
     assert checked("CWE-20", choices=("CWE-787",))[1] == {"CWE-20": "unsupported out_of_scope"}

@@ -65,6 +65,7 @@ _DENIED = re.compile(
     r"|access|touch|drop|make|an?|any|the|to|of|evidence|sign|instance|\S+ n?or)){0,4}[ `'\"*]+\Z",
     re.IGNORECASE,
 )
+_LISTED = re.compile(r"[()`'\"*]*(?:,? n?or|,(?=(?: \S+,){0,20} (?:\S+ )?n?or ))[`'\"* ]+")
 _DENIED_AFTER = re.compile(
     r"[()`'\"* ]{1,6}(?:is|was|are) (?:not|never) (?:called|used|present|imported|invoked)"
 )
@@ -121,11 +122,16 @@ def _key(kind: str, written: str) -> str:
 
 
 def _mentions(text: str) -> Iterator[Mention]:
-    for found in _MENTION.finditer(text.replace("[.]", ".")):
+    """A denial covers a whole list, as in "never calls A, B or C"."""
+    text, denied_end = text.replace("[.]", "."), 0
+    for found in _MENTION.finditer(text):
         kind, written, start = str(found.lastgroup), found[0].rstrip(".,:;!?*"), found.start()
-        denied = _DENIED.search(found.string, max(start - 100, 0), start) or _DENIED_AFTER.match(
-            found.string, found.end()
+        listed = _LISTED.match(text, denied_end) if denied_end else None
+        denied = (listed and listed.end() == start) or _DENIED.search(
+            text, max(start - 100, 0), start
         )
+        denied_end = start + len(written) if denied else 0
+        denied = denied or _DENIED_AFTER.match(text, found.end())
         if not _NOT_APIS.fullmatch(written):
             yield Mention(kind, written, _key(kind, written), bool(denied), start)
 
@@ -137,7 +143,9 @@ class _Evidence:
         stated = list(_mentions(reference))
         self._asserted = {each.key for each in stated if not each.denied}
         self._denied = {each.key for each in stated if each.denied} - self._asserted
-        self._no_weakness = bool(NO_WEAKNESS.search(reference))
+        self._no_weakness = bool(NO_WEAKNESS.search(reference)) and not any(
+            each.kind == "cwe" and not each.denied for each in stated
+        )
         self._scope = set(map(cwe_id, CWE_ID.finditer(" ".join(gold.choices))))
         self._text = _plain(both)
         words = set(re.findall(r"\w+", both))
@@ -153,13 +161,20 @@ class _Evidence:
         if key in self._asserted:
             return []
         faults: list[Fault] = []
-        if key not in self._keys and (is_cwe or not _stands_alone(key, self._text)):
+        if key not in self._keys and (is_cwe or not self._shows(mention)):
             faults.append("unsupported")
         if key in self._denied or (is_cwe and self._no_weakness):
             faults.append("contradicted")
         if is_cwe and key not in (self._scope or weaknesses()):
             faults.append("out_of_scope")
         return faults
+
+    def _shows(self, mention: Mention) -> bool:
+        """Code passes a registry key's hive as a number, apart from the rest of its name."""
+        subkey = mention.key.partition("\\")[2]
+        if mention.kind == "registry" and "\\" in subkey and f"\\{subkey}" not in self._text:
+            return _stands_alone(subkey, self._text)
+        return _stands_alone(mention.key, self._text)
 
 
 def _stands_alone(key: str, text: str) -> bool:
