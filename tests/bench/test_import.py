@@ -115,6 +115,7 @@ def test_a_bigvul_function_that_is_not_vulnerable_has_no_weakness(imported):
             "[removed], [removed].",
         ),
         ("cwe", "CWE-416", "(CWE-416) in f, CWE-99999 too", "([removed]) in f, [removed] too"),
+        ("cwe", "79", "See cwe.mitre.org/data/definitions/79.html", "See [removed].html"),
         ("attack", "T1055", "T1055.012 Process Injection: Process Hollowing.", "[removed]."),
         ("malware", "Emotet", "a remote tool, x_emotet2", "a remote tool, x_[removed]2"),
         ("malware", "Emotet", "RemoteThread DLLEmotet", "RemoteThread DLL[removed]"),
@@ -218,6 +219,11 @@ def test_archives_are_read_and_write_nothing_outside(imported, tmp_path):
         archive.add("own.csv")
     assert imported("csv", "a.zip") == imported("csv", "a.tar.bz2") == imported("csv", "own.csv")
     assert not Path("escaped.csv").exists()
+
+
+@pytest.mark.parametrize("dataset", ["juliet", "big15"])
+def test_a_path_that_does_not_exist_is_named(cli, dataset):
+    assert "absent does not exist" in cli("bench", "import", dataset, "absent", "--output", "o").err
 
 
 def test_an_archive_that_expands_too_far_is_refused(cli):

@@ -21,6 +21,8 @@ _FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError
 def unpacked(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """The path itself or, for an archive, a temporary folder of its files with these suffixes."""
     name = path.name.lower()
+    if not path.exists():
+        raise InputError(f"{path} does not exist", "Check the path.")
     if name.endswith((".7z", ".7z.001")):
         raise InputError(f"{path} is a 7z archive", "Unpack it, and name the folder.")
     if not (path.is_file() and name.endswith((".zip", *_TARS))):
