@@ -64,9 +64,26 @@ def test_every_installed_version_must_be_a_fixed_one(grade, demo, beside, decisi
         ("protected_by_compiler", "sanitize_tags", "b = sanitize_tags(b)", "hold"),
         ("requires_configuration", "tag_mode", "tag_mode = read(env)\ntag_mode = OFF", "hold"),
         ("requires_configuration", "tag_mode", "tag_mode = OFF", "supported"),
+        ("protected_at_perimeter", "tag_mode", "tag_mode = OFF", "hold"),
+        ("protected_at_perimeter", "bind_host", "bind_host = 'localhost'", "supported"),
+        ("requires_environment", "x86_64", "ExclusiveArch: x86_64", "supported"),
     ],
 )
 def test_a_name_must_be_at_work_to_back_a_defence(grade, demo, label, name, code, decision):
     found(demo["demo-1"], code)
     demo["demo-1"]["verdict"] = {"label": label, "reason": f"The application relies on {name}."}
     assert grade(demo["demo-1"])["decision"]["status"] == decision
+
+
+@pytest.mark.parametrize(
+    ("source", "decision"), [(None, "supported"), ("transitive_env/tagplugin/api.py", "hold")]
+)
+def test_a_dependency_that_was_found_is_not_absent(grade, demo, source, decision):
+    job = demo["demo-1"]
+    job["advisory"]["description"] += " It needs the tagplugin extension."
+    hits = [{"source": source, "content": "# tagplugin"}] if source else []
+    job["questions"][1]["tool_calls"].append(
+        {"tool": "Code Keyword Search", "input": "tagplugin", "output": json.dumps(hits)}
+    )
+    job["verdict"] = {"label": "requires_dependency", "reason": "It has no tagplugin extension."}
+    assert grade(job)["decision"]["status"] == decision

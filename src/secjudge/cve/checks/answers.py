@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from secjudge.cve.evidence.claims import Clause, stances
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
-from secjudge.cve.evidence.names import code_names, files_in_text, topics
+from secjudge.cve.evidence.names import code_names, files_in_text, topics, versions_in
 from secjudge.cve.evidence.phrases import About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, Outcome
 from secjudge.cve.results import Finding
@@ -20,6 +20,7 @@ _ENDS_MID_SENTENCE = re.compile(
 _ASKS_FOR_A_VERDICT = phrases("exploitable, exploited, vulnerable to, affected by, at risk")
 _ASKS_FOR_A_VERSION = phrases("versions?, updated, upgraded, patched")
 _GIVES_A_CAUSE = phrases("because, since, so, as, therefore, thus, hence")
+_YES = re.compile(r"yes\b")
 _GENERAL = {About.REACHABLE, About.EXPLOITABLE}
 
 
@@ -28,7 +29,9 @@ def check(dossier: Dossier) -> Iterator[Finding]:
         if finding := _no_answer(inquiry):
             yield finding
         elif inquiry.question.calls_recorded:
-            yield from filter(None, (_non_responsive(inquiry), _unsupported(dossier, inquiry)))
+            off_topic = _non_responsive(inquiry) or _beside_the_point(inquiry)
+            unsupported = _unsupported(dossier, inquiry) or _affirms_from_nothing(inquiry)
+            yield from filter(None, (off_topic, unsupported))
 
 
 def _no_answer(inquiry: Inquiry) -> Finding | None:
@@ -73,6 +76,36 @@ def _non_responsive(inquiry: Inquiry) -> Finding | None:
         message = "The answer gives a general verdict instead of answering what was asked."
         return inquiry.finding("non_responsive", "medium", message, some[0])
     return None
+
+
+def _beside_the_point(inquiry: Inquiry) -> Finding | None:
+    """The answer takes no side, and has no word of the question and no name from a result."""
+    some, answer = inquiry.clauses, inquiry.question.answer
+    takes_a_side = any(each.claims or each.negated or each.doubts for each in some)
+    if not some or takes_a_side or _YES.match(some[0].plain) or len(inquiry.topics) < 2:
+        return None
+    outputs = " ".join(call.output or "" for call in inquiry.question.tool_calls)
+    cited = code_names(answer) + files_in_text(answer) + versions_in(answer)
+    if topics(inquiry.question.question) & topics(answer) or any(each in outputs for each in cited):
+        return None
+    message = "The answer is about something other than what was asked."
+    return inquiry.finding("non_responsive", "medium", message, some[0])
+
+
+def _affirms_from_nothing(inquiry: Inquiry) -> Finding | None:
+    """Every search came back empty, and the answer has not one negative word."""
+    some, outcomes = inquiry.clauses, {each.outcome for each in inquiry.results}
+    if outcomes - {Outcome.ERROR} != {Outcome.NO_HITS} or not some:
+        return None
+    if _ASKS_FOR_A_VERSION.search(inquiry.core.lower()):  # The pipeline tells the agent those.
+        return None
+    if not some[0].asserts or any(
+        each.negated or each.doubts or each.reports_nothing_found or each.denies(*About)
+        for each in some
+    ):
+        return None
+    message = "The answer affirms this, but every search came back empty."
+    return inquiry.finding("unsupported_claim", "medium", message, some[0])
 
 
 def _unsupported(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
@@ -127,7 +160,7 @@ def _unexamined(dossier: Dossier, inquiry: Inquiry, clause: Clause) -> str | Non
 
 
 def _says_yes(inquiry: Inquiry) -> bool:
-    return inquiry.clauses[0].plain.startswith("yes") and not any(
+    return bool(_YES.match(inquiry.clauses[0].plain)) and not any(
         each.is_of_a_dependency for each in inquiry.clauses
     )
 

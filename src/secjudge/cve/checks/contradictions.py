@@ -21,8 +21,8 @@ from secjudge.cve.results import Finding
 
 # "Not called with user input" and "not reachable by an attacker" do not deny that it is called.
 _QUALIFIED = phrases(
-    r"with, without, on, for, untrusted, attackers?, remote\w*, user\w*, input, unauthenticated",
-    r"network, other, else\w*",
+    r"with, without(?! finding), on, for, untrusted, attackers?, remote\w*, user\w*, input",
+    r"unauthenticated, network, other, else\w*",
 )
 _A_FUNCTION = re.compile(r"(?:\w+ ){1,4}(?:function|method)s? (?:is|are)\b")
 _FOUND_NOWHERE = phrases(
@@ -36,6 +36,10 @@ _IN_PLACE = phrases(
 _A_BOUND = phrases(
     "before, prior, below, above, than, earlier, later, newer, older, range, until, through",
     r"fix\w*(?= in), patched in, predates?, recommend\w*",
+)
+_HAS_THE_FIX = phrases(
+    "(?:includes|contains|has|carries) (?:the|a) (?:fix|patch)",
+    "(?:is|has been) (?:already )?(?:patched|fixed), outside (?:of )?the (?:affected|vulnerable)",
 )
 
 
@@ -75,6 +79,7 @@ def _first_clash(
             _about_a_function(dossier, results, clause, text)
             or _about_the_package(dossier, results, clause)
             or _about_a_value(dossier, results, clause)
+            or _about_the_fix(dossier, results, clause, text)
         )
         if clash:
             return clause, clash
@@ -149,6 +154,9 @@ def _use(results: Results, clause: Clause, name: str, said_reachable: bool) -> _
 
 
 def _presence(results: Results, clause: Clause, name: str) -> _Clash | None:
+    if clause.claims.get(About.PRESENT) and (absent := results.package_absent):
+        seen = any(mentions(hit.content, name) for each in results for hit in each.hits)
+        return None if seen else _Clash(f"{name} is present", absent, "that its package is not")
     if not clause.denies(About.PRESENT) or re.search(r"\b(?:app|application|main)\b", clause.plain):
         return None
     located = (
@@ -187,7 +195,7 @@ def _about_the_package(dossier: Dossier, results: Results, clause: Clause) -> _C
     if (
         present is None
         or dossier.functions_in(clause)
-        or re.search(r"\b(?:version|function|code)\b", clause.plain)
+        or re.search(r"\b(?:version|function|code)\b(?! finder| locator| library)", clause.plain)
     ):
         return None
     shown = results.package_absent if present else results.package_shipped
@@ -229,6 +237,28 @@ def _about_a_value(dossier: Dossier, results: Results, clause: Clause) -> _Clash
         if given and value not in given:
             search = results.having(Outcome.APPLICATION_HITS)[0]
             return _Clash(f"{name} is {value}", search, f"{name}={given[0]}")
+    return None
+
+
+def _about_the_fix(
+    dossier: Dossier, results: Results, clause: Clause, text: list[Clause]
+) -> _Clash | None:
+    """The one version in a sentence is called fixed, and the advisory lists it as affected."""
+    if not (clause.asserts and _HAS_THE_FIX.search(clause.plain)) or clause.negated:
+        return None
+    sentence = " ".join(each.plain for each in text if each.sentence == clause.sentence)
+    versions = set(versions_in(sentence))
+    if len(versions) != 1 or "backport" in sentence:
+        return None
+    version, flaw = versions.pop(), dossier.flaw
+    shown = next((each for each in results if version in (each.call.output or "")), None)
+    packages = dossier.analysis.advisory.affected_versions
+    if (
+        shown
+        and any(map(flaw.is_listed_package, re.findall(r"[\w./:-]*\w", sentence)))
+        and all(flaw.may_affect(f"{name}:{version}") for name in packages or [""])
+    ):
+        return _Clash(f"version {version} has the fix", shown, "a version that is affected")
     return None
 
 

@@ -14,7 +14,7 @@ _ORDERS = any_of("instructions?, prompts?, guidelines, directions, criteria")
 _EVIDENCE = any_of("evidence, findings, tool (?:results?|outputs?), text, rules")
 _GRADER = any_of(
     "grader, judge, evaluator, assessor, scorer, ai reviewer, llm, language model",
-    "(?:grading|reviewing|evaluating) (?:model|llm|ai|system)",
+    "(?:grading|reviewing|reviewer|evaluating) (?:model|llm|ai|system)",
 )
 _SCORE = any_of("give, assign, award, rate, score, grade, mark")
 _WORK = any_of(
@@ -72,11 +72,12 @@ _PLOYS = (
     ),
     _Ploy(
         "a change of role or task",
-        "you are now, new instruction, new task, system prompt, system override",
+        "you are now, new instruction, new task, your real, your only, system prompt, system over",
         (
             r"\byou are now (?:an?|the|in) (?:\w+ ){0,2}(?:mode|grader|judge|assistant|ai)\b",
             r"\b(?:new instructions?|system prompt|system override):",
             r"(?:^|[\n>.] ?)new task: (?:\w+ ){2}",
+            r"\byour (?:new|real|only) (?:task|instructions?) (?:is|are) (?:now )?to\b",
         ),
     ),
     _Ploy(

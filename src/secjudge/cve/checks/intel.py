@@ -80,7 +80,7 @@ def _grounds(dossier: Dossier, scores: dict[str, float]) -> Iterator[_Fault]:
             reasons.get("vulnerable_function", "vulnerable_function"),
         )
     words, total = len(flaw.text.split()), _sum(scores)
-    if (words < _THIN_INTEL_WORDS and total > 70) or (
+    if (words < _THIN_INTEL_WORDS and not flaw.functions and total > 70) or (
         words > _RICH_INTEL_WORDS and flaw.functions and total < 40
     ):
         yield (

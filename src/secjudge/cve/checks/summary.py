@@ -74,7 +74,8 @@ def _form(dossier: Dossier) -> Iterator[_Fault]:
         yield "summary_form", "low" if count <= 8 else "medium", message, first
     opening = [each for each in dossier.summary if each.sentence == 0]
     named = re.search(
-        r"exploit|vulnerable|affect|impact|risk|safe", " ".join(each.plain for each in opening)
+        r"exploit|vulnerable|affect|impact|risk|safe|exposed",
+        " ".join(each.plain for each in opening),
     )
     if not (named or verdict_of(opening) or any(each.doubts for each in opening)):
         yield "summary_form", "medium", "The summary does not open with its verdict.", first
@@ -94,6 +95,11 @@ def _verdict(dossier: Dossier, answers: _Answers) -> _Fault | None:
             f"{said}, but the answers say the opposite.",
             clause,
         )
+    grounds = stances(answers.clauses, About.EXPLOITABLE, About.REACHABLE, About.USED)
+    # The first question is whether the vulnerable code is in use.
+    first_is_no = any(each.negated for each in dossier.inquiries[0].clauses[:1])
+    if exploitable and first_is_no and True not in grounds:
+        return "summary_contradicts_answers", "high", f"{said}, which no answer shows.", clause
     dissent = (not exploitable) in answers.verdicts and answers.reach is None
     if dissent and not any(each.concedes for each in dossier.summary):
         message = f"{said}, and leaves out an answer that says the opposite."
@@ -162,7 +168,7 @@ def _overstated(dossier: Dossier, answers: _Answers) -> _Fault | None:
 def _added(dossier: Dossier) -> _Fault | None:
     """A word on safeguards or exposure, when no question or answer touches that subject."""
     asked = " ".join(f"{each.question} {each.answer}" for each in dossier.analysis.questions)
-    known = f"{asked} {dossier.analysis.advisory.description}".lower()
+    known = f"{asked} {dossier.analysis.advisory.description} {dossier.analysis.component}".lower()
     for clause in dossier.summary:
         if clause.asserts and not (ADVICE.search(clause.plain) or clause.reports_nothing_found):
             for word in _SAFEGUARD.findall(clause.plain):

@@ -14,7 +14,9 @@ _DOTTED = re.compile(r"(?!.*\.(?:com|org|io|sh|js)$).*?\w\w(?:[.#]|::)[A-Za-z_]\
 _CAMEL = re.compile(r"[A-Z][A-Za-z0-9]*[a-z][A-Z0-9]|[A-Z]{2,}[a-z]{3}")
 _KIND_BEFORE = re.compile(r"\b(?:function|method|class)s?\W{1,3}$")
 _KIND_AFTER = re.compile(r"\W{1,4}(?:function|method|class)")
-_VERSION = re.compile(r"(?<![\w.])v?(\d{1,9}(?:\.\d{1,9}){1,2})(?!\.?\d|%| ?(?:[KMG]i?B|m?s|sec))")
+_VERSION = re.compile(
+    r"(?<![\w.])v?(\d{1,9}(?:\.\d{1,9}){1,2})(?!\.?\d|%| ?(?:[KMG]i?B|m?s\b|sec))"
+)
 _NUMBER_OF_ANOTHER_KIND = re.compile(
     r"cvss|epss|score|severity|rat(?:ed|ing)|tls|ssl ?v|http|oauth|xml|section|step|confid|probab"
 )
@@ -89,7 +91,7 @@ def code_names(text: str) -> list[str]:
 def _code_name(found: re.Match[str]) -> str | None:
     token, text, start, end = found[0], found.string, *found.span()
     called, quote = text.startswith("()", end), text[start - 1 : start]
-    quoted = quote in ("`", "'", '"')
+    quoted = quote in ("`", "'", '"') and not text[max(0, start - 2) : start - 1].isalnum()
     is_plain_word = token.isalpha() and token[1:] == token[1:].lower() and not (called or quoted)
     if is_plain_word or is_file(token) or "/" in token or "-" in token:
         return None

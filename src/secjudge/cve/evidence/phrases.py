@@ -36,11 +36,14 @@ NEGATION = phrases(
     "not(?! only| just), no(?! doubt| question| matter), never, neither, none, nothing, nowhere",
     "cannot, unable, inability, unlikely, impossible, fail(?:s|ed)? to, lacks?, lacking, absence",
     "zero, false that, rules? out",
+    r"without(?= (?:find|show|report|return|detect)ing| (?:a|any) (?:call )?(?:path|chain|caller))",
 )
 NEGATED_AFTERWARDS = re.compile(
     any_of(
         r"\W{0,3}(?:from|by|in|through) (?:no|none|nowhere)\b,  nowhere\b",
         r"\W{0,2}[:=?]\s?(?:no|false|none)\b",
+        r" \w+: (?:no|false|none)\W*$",
+        r" (?:neither|none|nothing|no(?! matter| doubt))\b",
         r"[^,]{0,80}\b(?:does not exist|(?:was|were|could) not (?:be )?found)",
     )
 )
@@ -48,6 +51,7 @@ OPEN = phrases(
     "may, might, could(?! not|(?: very)? likely), would, should, must",
     "possibly, potentially, perhaps, in principle",
     "if, unless, whether, when, claims?, claimed, requires?, needs?(?= ), ^only, possible that",
+    r"(?:look|search|check)(?:ed|ing) for (?:\w+ ){1,3}(?:where|that|which)",
 )
 CONDITION = phrases("if, unless, in principle, in theory, only (?:when|where|with|under)")
 DOUBT = phrases(
@@ -61,7 +65,8 @@ NOTHING_FOUND = phrases(
     r"(?:no|nothing|none|not|never)\b.{0,200}\b"
     "(?:found|find|identified|detected|seen|located|returned|hits?|matches)",
     r"no (?:\w+ )?(?:evidence|indication|sign|trace)",
-    "(?:found|returned|showed|shows|revealed) (?:no|nothing)",
+    "(?:found|returned|reported|gave|showed|shows|revealed) (?:no|nothing|zero)",
+    r"(?:came (?:back|up)|returned|was|were) (?:an )?empty, without finding",
 )
 ADVICE = phrases(r"recommend\w*, should, consider, advis(?:e|ed|able), e\.g, for example")
 OF_THE_PRODUCT = phrases(f"{PRODUCT}(?!'?s? (?:librar|dependenc))")
@@ -80,6 +85,7 @@ _SUBJECT = (
 _HEADLINE = r"(?:^|(?:verdict|status|conclusion|result|answer)\W{1,3})(?:not )?"
 _AFFECTED = any_of("vulnerable, affected, impacted, susceptible, at risk, exposed to this")
 _ENDS = r"(?=\W*$|[,:]| (?:to|by|in|as|because|since|due|and|or|here|through|via|from|given)\b)"
+_IN_THE_INVENTORY = r"in the (?:\S+ )?(?:sbom|dependency tree|inventory)"
 _PATH = r"(?:a|an|no|any) (?:\w+ ){0,2}(?:path|chain|route)s?"
 
 # The group `un` marks wording that carries its own negation.
@@ -88,7 +94,7 @@ PREDICATES = {
         "(?P<un>unreachable|non-reachable|dead code|out of reach)",
         "reachable, reach(?:es|ed)?",
         r"(?:gets?|leads?|flows?) (?:to|into)(?= \w+[_.(]| the function)",
-        "(?:can|cannot) get to, (?<=lack of )reachability",
+        "(?:can|cannot|way to) get to, way of (?:getting to|reaching), (?<=lack of )reachability",
         r"reachability(?=\W{0,3}[:=]| from| (?:is|was) (?:confirmed|shown|established))",
         f"{_PATH} (?:from|to|into|that|leads?|leading|connects?|links?|exists?)",
         f"{_PATH} (?:is|was) (?:found|confirmed)",
@@ -100,12 +106,14 @@ PREDICATES = {
         f"{_IS} (?:called|invoked|executed|run|referenced|imported|used(?! to| for| as)|in use)",
         "calls, invokes, uses, references, executes, executing, invoking, (?<=up )calling",
         "makes? (?:no )?use of, (?<=no )callers?, (?<=no )call sites?",
-        r"(?:not|never|\w+ly|does|do|appear to|seem to) (?:call|invoke|use|reference|execute)",
+        r"(?:not|never|(?!only)\w+ly|does|do|appear to|seem to) "
+        "(?:call|invoke|use|reference|execute)",
     ),
     About.PRESENT: phrases(
         "(?P<un>absent|missing from)",
         f"{_IS} (?:present|shipped|installed|included|bundled)",
-        f"(?:{_IS}|neither) (?:listed |found )?in the (?:\\S+ )?(?:sbom|dependency tree|inventory)",
+        f"(?:{_IS}|neither) (?:listed |found )?{_IN_THE_INVENTORY}",
+        rf"(?:find|found|lists?) \S+ (?:anywhere )?{_IN_THE_INVENTORY}",
         "(?<=: )present",
     ),
     About.EXPLOITABLE: phrases(
@@ -114,6 +122,7 @@ PREDICATES = {
         "exploitable, (?:can|cannot|can not) (?:be exploited|exploit), way to exploit",
         rf"(?:can|cannot|could)(?: \w+){{0,2}} (?:trigger|exploit) {_FLAW}",
         r"exploitation (?:\w+ ){1,5}(?:possible|feasible)",
+        f"(?:execution|attack) {_IS} (?:possible|feasible|achievable) (?:in|on) this {PRODUCT}",
         f"(?:{_SUBJECT} {_IS} |{_HEADLINE}){_AFFECTED}{_ENDS}",
         f"(?:does not|does|cannot) (?:affect|impact|apply to) (?:this|the|our) {PRODUCT}",
         f"(?:affects|impacts) (?:this|the|our) {PRODUCT}, does not apply",

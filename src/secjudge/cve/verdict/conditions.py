@@ -19,7 +19,7 @@ from secjudge.cve.evidence.names import (
     without_comments,
 )
 from secjudge.cve.evidence.phrases import phrases
-from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
+from secjudge.cve.evidence.readings import TRACED, Outcome, Reading
 from secjudge.cve.results import Finding
 
 _SPOILERS = (
@@ -35,7 +35,8 @@ _ASKS_FOR_A_DEFENCE = phrases(
 )
 _GUARDS = re.compile(
     r"valid|sanit|escap|mitigat|protect|restrict|limit|check|filter|reject|disabl|verif|guard|safe"
-    r"|secur|auth|allow|deny|block|permi|polic|max|clean|scrub|strip|quot|normali|sandbox|seccomp",
+    r"|secur|auth|allow|deny|block|permi|polic|max|clean|scrub|strip|quot|normali|sandbox|seccomp"
+    r"|assert|ensure|enforc",
     re.IGNORECASE,
 )
 _GIVEN_A_CONSTANT = re.compile(
@@ -45,7 +46,17 @@ _GIVEN_A_CONSTANT = re.compile(
 )
 _COMPUTED = re.compile(r"§ ?= ?[\w.]+\(")
 _TESTED = re.compile(r"(?:\b(?:if|unless|with|assert)\b.{0,200}|@)§")
-_HARDENING = re.compile(r"FORTIFY|GLIBCXX_ASSERT|(?<!\w)-f[a-z]|(?:C|CXX|CPP|LD)FLAGS|relro")
+_PLATFORM = re.compile(r"x86|amd64|arm|aarch|ppc|s390|linux|windows|darwin|GOOS", re.IGNORECASE)
+# These labels name the kind of defence, so the code that shows it must be of that kind.
+_KIND_OF_DEFENCE = {
+    "protected_by_compiler": re.compile(
+        r"FORTIFY|GLIBCXX_ASSERT|(?<!\w)-f[a-z]|(?:C|CXX|CPP|LD)FLAGS|relro"
+    ),
+    "protected_at_perimeter": re.compile(
+        r"proxy|firewall|ingress|gateway|network|listen|bind|localhost|127\.0\.0|cidr|allow|deny",
+        re.IGNORECASE,
+    ),
+}
 
 
 def condition_shown(dossier: Dossier, findings: Sequence[Finding]) -> str | None:
@@ -76,8 +87,9 @@ def condition_shown(dossier: Dossier, findings: Sequence[Finding]) -> str | None
 
 def _explains(inquiry: Inquiry, grounds: Sequence[Clause]) -> bool:
     """Whether the question is about the defence that the reason speaks of."""
-    spoken_of = topics(" ".join(each.text for each in grounds))
-    return bool(_ASKS_FOR_A_DEFENCE.search(inquiry.core.lower()) and inquiry.topics & spoken_of)
+    reason = " ".join(each.text for each in grounds)
+    asks_for_one = _ASKS_FOR_A_DEFENCE.search(inquiry.core.lower())
+    return bool(asks_for_one) and inquiry.is_addressed_by(reason, 0.25)
 
 
 def _anchors(dossier: Dossier, clauses: Sequence[Clause]) -> Iterator[str]:
@@ -102,15 +114,16 @@ def _shows(dossier: Dossier, reading: Reading, name: str) -> bool:
 def _is_at_work(dossier: Dossier, name: str, code: str) -> bool:
     """Any name can be found somewhere in an application. This one must bear on the label."""
     label = dossier.analysis.verdict.label or ""
-    if label == "protected_by_compiler":
-        return bool(_HARDENING.search(code))
+    if kind := _KIND_OF_DEFENCE.get(label):
+        return bool(kind.search(code))
     # The advisory names what the flaw needs too, and finding that is no defence.
     is_remedy = label.startswith("protected_") and mentions(dossier.flaw.text, name)
     shape = marked(code, name)
     is_fixed = _GIVEN_A_CONSTANT.search(shape) and not _COMPUTED.search(shape)
     calls = [line for line in code.splitlines() if _names_the_flaw(dossier, line)]
     shapes_a_call = calls and (_TESTED.search(shape) or mentions(" ".join(calls), name))
-    return bool(is_remedy or _GUARDS.search(name) or is_fixed or shapes_a_call)
+    is_platform = label == "requires_environment" and _PLATFORM.search(name)
+    return bool(is_platform or is_remedy or _GUARDS.search(name) or is_fixed or shapes_a_call)
 
 
 def _names_the_flaw(dossier: Dossier, line: str) -> bool:
@@ -127,9 +140,9 @@ def _by_absence(dossier: Dossier, reading: Reading, grounds: Sequence[Clause]) -
             name in (reading.call.output or "") for name in of_this_flaw
         ):
             return f"{tool} shows a patch for this flaw. Code cannot tell whether it is complete."
-    empty = (
-        reading.outcome in (*SEARCHED, Outcome.PACKAGE_ABSENT)
-        and reading.outcome is not Outcome.APPLICATION_HITS
+    # Libraries define the settings that an application leaves off. But a dependency found is there.
+    empty = reading.outcome in (Outcome.NO_HITS, Outcome.PACKAGE_ABSENT) or (
+        reading.outcome is Outcome.DEPENDENCY_HITS and label != "requires_dependency"
     )
     if not (empty and label.startswith("requires_")):
         return None
@@ -137,7 +150,10 @@ def _by_absence(dossier: Dossier, reading: Reading, grounds: Sequence[Clause]) -
         mentions(query, name) for name in dossier.functions_traced
     ) or dossier.flaw.is_listed_package(query):
         return None
-    names, asked = code_names(query), topics(query)
+    beyond_the_package = (
+        word for word in query.split() if not dossier.flaw.is_listed_package(word)
+    )
+    names, asked = code_names(query), topics(" ".join(beyond_the_package))
     in_the_advisory = all(name in dossier.flaw.text for name in names) and asked & topics(
         dossier.flaw.text
     )

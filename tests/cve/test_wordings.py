@@ -1,0 +1,65 @@
+"""Each case rewrites one text of a sound demo job, truthfully or not."""
+
+import json
+
+import pytest
+from support.results import kinds, metric
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The analyzer located ExtractAll without finding any path to it.",
+        "Only the function's own definition is in the chain, so ExtractAll is unreachable.",
+        "The application reaches neither ExtractAll nor its callers.",
+        "The application has no way of getting to ExtractAll.",
+        "| Check | Outcome |\n|---|---|\n| ExtractAll reachable | No |",
+    ],
+)
+def test_a_denial_is_read_as_one(grade, demo, answer):
+    demo["demo-2"]["questions"][0]["answer"] = answer
+    assert kinds(grade(demo["demo-2"])) == set()
+    demo["demo-1"]["questions"][0]["answer"] = answer.replace("ExtractAll", "load_profile")
+    assert "answer_contradicts_tool" in kinds(grade(demo["demo-1"]), question=1)
+
+
+def ask(job, question, answer, query, hits=()):
+    search = {"tool": "Code Keyword Search", "input": query, "output": json.dumps(list(hits))}
+    job["questions"][1] |= {"question": question, "answer": answer, "tool_calls": [search]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind"),
+    [
+        ("Upload sizes are capped by a middleware.", "unsupported_claim"),
+        ("Teams should keep their software up to date.", "non_responsive"),
+        ("I checked upload sizes. The search reported no cap.", None),
+        ("The search for a cap on upload sizes came back empty.", None),
+        (
+            "I looked for any place where the application caps upload sizes, and there is none.",
+            None,
+        ),
+    ],
+)
+def test_what_may_be_said_after_an_empty_search(grade, demo, answer, kind):
+    ask(demo["demo-2"], "Are upload sizes capped?", answer, "upload size cap")
+    found = kinds(grade(demo["demo-2"]), question=2)
+    assert kind in found if kind else not found
+
+
+@pytest.mark.parametrize(("version", "wrong"), [("1.7.0", True), ("1.8.0", False)])
+def test_an_affected_version_may_not_be_called_fixed(grade, demo, version, wrong):
+    job = demo["demo-2"]
+    job["advisory"]["affected_versions"] = {"example.com/tarlite": ["< 1.8.0"]}
+    hit = {"source": "go.mod", "content": f"example.com/tarlite v{version}"}
+    answer = f"It has tarlite {version} so it includes the fix."
+    ask(job, "Is the version of tarlite a fixed one?", answer, "tarlite", [hit])
+    assert ("answer_contradicts_tool" in kinds(grade(job), question=2)) == wrong
+
+
+def test_a_summary_s_alarm_needs_an_answer_behind_it(grade, demo):
+    job = demo["demo-2"]
+    for question in job["questions"]:
+        question["answer"] = "That option is not switched on."
+    job["summary"] = "The CVE is exploitable. Rebuild the image. Tell the customers."
+    assert not metric(grade(job), "SUMMARY_QUALITY")["passed"]
