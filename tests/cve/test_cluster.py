@@ -31,7 +31,7 @@ def cluster(tmp_path_factory):
     try:
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-            yield address, processes[1:], client
+            yield address, processes, client
     finally:
         for process in processes:
             process.kill()
@@ -45,7 +45,7 @@ def timeless(results):
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     cli, real, cluster, judge, monkeypatch
 ):
-    address, workers, client = cluster
+    address, processes, client = cluster
     monkeypatch.setenv("JUDGE_API_KEY", "canary-for-the-judge-alone")
     local = cli("grade", *real).json()
     judge.requests.clear()
@@ -55,7 +55,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     def kill_a_worker_half_way(request):
         if len(judge.requests) >= 20 and not killed.is_set():  # Reading runs ahead of the judge.
             killed.set()
-            workers[0].kill()
+            processes[1].kill()
 
     judge.script = kill_a_worker_half_way
     outcome = cli("grade", *real, "--scheduler", address, "--no-cache", "--concurrency", "2")
@@ -67,6 +67,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert sum(done.values()) > 20  # The survivor did more than half of the 41 tasks.
     seen = client.run(lambda: json.dumps(sorted(sys.modules["secjudge.core.redaction"]._known)))
     assert list(seen.values()) == ["[]"]
+
+
+@pytest.mark.parametrize("lost", [slice(0, 1), slice(1, 3)], ids=["scheduler", "workers"])
+def test_a_lost_cluster_leaves_an_incomplete_run(cli, real, cluster, judge, monkeypatch, lost):
+    address, processes, client = cluster
+    client.close()
+    monkeypatch.setattr("secjudge.runs.executors._SECONDS_WITHOUT_WORKERS", 1)
+
+    def kill_half_way(request):
+        for process in processes[lost] if len(judge.requests) == 30 else ():
+            process.kill()
+
+    judge.script = kill_half_way
+    outcome = cli("grade", *real, "--scheduler", address, "--concurrency", "1")
+    assert (outcome.code, "The Dask cluster failed" in outcome.err) == (3, True), outcome.err
+    assert 0 < len(outcome.json()) < 14
 
 
 def test_a_missing_cluster_is_explained(cli, real, monkeypatch):
