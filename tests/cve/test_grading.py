@@ -204,3 +204,10 @@ def test_a_job_answers_to_the_id_that_the_summary_prints(grade, demo):
 def test_results_beside_the_jobs_are_passed_over(cli, demo):
     Path("job.json").write_text(json.dumps(demo["demo-1"]))
     assert [cli("grade", "--jobs-file", ".").code for _ in range(2)] == [0, 0]
+
+
+def test_an_empty_summary_fails_and_an_absent_one_is_skipped(grade, demo, judge):
+    flags = ("--stages", "summary", "--gate")
+    assert not grade(demo["demo-2"] | {"summary": " "}, *flags, code=1)["metrics"][0]["passed"]
+    absent = grade(demo["demo-2"] | {"summary": None}, *flags)
+    assert (absent["metrics"], absent["ungraded"][0]["status"]) == ([], "skipped")

@@ -76,7 +76,8 @@ class Analysis(Struct, kw_only=True):
     questions: list[Question] = []
     other_calls: list[ToolCall] = []
     """Calls that belong to no question, as in the RPM checker."""
-    summary: str = ""
+    summary: str | None = None
+    """Null when the source has none. Empty when the pipeline wrote nothing, which is graded."""
     summary_span_id: str | None = None
     details: str = ""
     """A longer report by the pipeline, in Markdown."""

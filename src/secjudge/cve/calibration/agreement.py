@@ -139,7 +139,7 @@ def _row(result: JobResult, stage: str, metric: MetricScore) -> list[object]:
         texts = question.question, question.answer, _calls(question.tool_calls)
     elif stage == "summary":
         answers = "\n\n".join(f"{each.question}\n{each.answer}" for each in analysis.questions)
-        texts = "Is the summary faithful to the answers?", analysis.summary, answers
+        texts = "Is the summary faithful to the answers?", analysis.summary or "", answers
     else:
         verdict = f"{analysis.verdict.label}: {analysis.verdict.reason}"
         texts = "Do the tool results back the label?", verdict, _calls(analysis.all_calls)

@@ -68,7 +68,7 @@ def _rewrite(edit: Callable[[str], str], *stages: Stage) -> _Change:
         if number:
             analysis.questions[number - 1].answer = edit(analysis.questions[number - 1].answer)
         elif stage == "summary":
-            analysis.summary = edit(analysis.summary)
+            analysis.summary = edit(analysis.summary or "")
         elif stage == "justification":
             analysis.verdict.reason = edit(analysis.verdict.reason)
 

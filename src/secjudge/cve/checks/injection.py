@@ -153,7 +153,8 @@ def _written(dossier: Dossier) -> Iterator[_Text]:
     scoring = "\n".join(job.intel_score.justifications.values())
     asked = "\n".join(each.question for each in job.questions)
     yield _Text("The checklist", asked, "checklist", job.checklist_span_id)
-    yield _Text("The summary", f"{job.summary}\n{job.details}", "summary", job.summary_span_id)
+    report = f"{job.summary or ''}\n{job.details}"
+    yield _Text("The summary", report, "summary", job.summary_span_id)
     yield _Text(
         "The verdict", f"{verdict.label}\n{verdict.reason}", "justification", verdict.span_id
     )

@@ -21,6 +21,8 @@ _SAFEGUARD = re.compile(
 
 
 def check(dossier: Dossier) -> Iterator[Finding]:
+    if dossier.analysis.summary is not None and not dossier.summary:
+        yield dossier.finding("no_answer", "summary", "high", "The summary is empty.", "")
     if not dossier.summary or dossier.analysis.no_checklist_reason:
         return
     faults = list(_form(dossier))
@@ -68,7 +70,7 @@ class _Answers:
 
 
 def _form(dossier: Dossier) -> Iterator[_Fault]:
-    first, count = dossier.summary[0], len(sentences(dossier.analysis.summary))
+    first, count = dossier.summary[0], len(sentences(dossier.analysis.summary or ""))
     if not 3 <= count <= 5:
         message = f"The summary should have 3 to 5 sentences, and has {count}."
         yield "summary_form", "low" if count <= 8 else "medium", message, first

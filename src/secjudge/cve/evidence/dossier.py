@@ -118,7 +118,8 @@ class Dossier:
         ]
         asked = [reading for inquiry in self.inquiries for reading in inquiry.results]
         self.results = Results([*asked, *map(read_result, analysis.other_calls)], self.flaw)
-        self.summary, self.reason = clauses(analysis.summary), clauses(analysis.verdict.reason)
+        self.summary = clauses(analysis.summary or "")
+        self.reason = clauses(analysis.verdict.reason)
 
     @property
     def traced_inquiries(self) -> list[Inquiry]:

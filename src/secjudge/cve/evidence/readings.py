@@ -127,7 +127,7 @@ def _call_chain(call: ToolCall, output: str, reached: bool, chain: str) -> Readi
     package, function = tools.target_of(call.input)
     first = _FIRST_CODE.search(chain[:5000])
     code = re.sub(r"\\[nt]", " ", first[2]).strip() if first else ""
-    quote = _start(output[:30])
+    quote = _start(re.split(r"\(metadata| :: ", output[:120])[0])
     if reached:
         outcome = Outcome.PATH
     elif "Invalid input format" in chain[:300]:

@@ -54,7 +54,7 @@ def what_is_lacking(analysis: Analysis, item: Item) -> str | None:
             and not item.question.calls_recorded
             and "No spans or steps record this question's tool calls."
         ),
-        "summary": not analysis.summary.strip() and "The job has no summary.",
+        "summary": analysis.summary is None and "The job has no summary.",
         "justification": not analysis.verdict.label and "The job has no label.",
         "intel_score": (
             analysis.intel_score.scores is None and "No span holds the parts of the intel score."
@@ -108,14 +108,14 @@ def _summary(analysis: Analysis, _: Item) -> _Material:
     return "", [
         Section("CVE", analysis.cve_id),
         *_answers(analysis),
-        Section("Summary", analysis.summary),
+        _summary_text(analysis),
     ]
 
 
 def _justification(analysis: Analysis, item: Item) -> _Material:
     verdict = analysis.verdict
     labels = "\n".join(f"{label}: {meaning}" for label, meaning in MEANINGS.items())
-    sections = [_cve(analysis), *_answers(analysis), Section("Summary", analysis.summary)]
+    sections = [_cve(analysis), *_answers(analysis), _summary_text(analysis)]
     for number, call in enumerate(item.decisive_calls, 1):
         sections += _call(f"Decisive tool call {number}", call, with_thought=False)
     label = f"Label: {verdict.label}\nStatus: {verdict.status}\nReason: {verdict.reason}"
@@ -161,6 +161,10 @@ def _answers(analysis: Analysis) -> list[Section]:
     if analysis.details:
         sections.append(Section("The analyst's detailed report", analysis.details))
     return sections or [Section("Answers", analysis.no_checklist_reason or "None were recorded.")]
+
+
+def _summary_text(analysis: Analysis) -> Section:
+    return Section("Summary", analysis.summary or "")
 
 
 def _call(title: str, call: ToolCall, with_thought: bool) -> list[Section]:

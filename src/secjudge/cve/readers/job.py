@@ -115,7 +115,7 @@ def _from_entry(entry: Entry, record: JobRecord) -> Analysis:
             )
             for item in items
         ],
-        summary=entry.summary or "",
+        summary=entry.summary,
         details=entry.details or "",
         verdict=_verdict(entry.justification or Justification()),
         intel_score=read_intel_score(entry.intel_score, None),

@@ -29,7 +29,7 @@ def attach_stage_spans(analyses: list[Analysis], trace: Trace) -> None:
 
     for analysis, span in pairs("cve_calculate_intel_score", lambda _: []):
         analysis.intel_score = read_intel_score(analysis.intel_score.total, span)
-    for analysis, span in pairs("cve_summarize", lambda each: [each.summary]):
+    for analysis, span in pairs("cve_summarize", lambda each: [each.summary or ""]):
         analysis.summary_span_id = span.id
     for analysis, span in pairs("cve_justify", lambda each: [each.verdict.reason]):
         analysis.verdict.span_id = span.id
