@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -11,10 +12,11 @@ from secjudge.bench import rubric
 from secjudge.bench.labels.answer import as_text
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.output import shorten, to_json
-from secjudge.core.records import Record, read_records
+from secjudge.core.records import read_records
 from secjudge.core.tables import column_name, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+_TASKS = {task: task for task in rubric.TASKS} | {"behaviour": "behavior", "att&ck": "attack"}
 _UNSET = ("", "false", "0", "no", "none", "null", "nan", "n/a")
 
 
@@ -32,7 +34,7 @@ class Gold(Struct, omit_defaults=True, gc=False):
         return self.answer if isinstance(self.answer, str) else "\n".join(self.answer)
 
 
-class Prediction(NamedTuple):
+class Prediction(Struct, gc=False):
     id: str
     text: str = ""
     error: str = ""
@@ -46,7 +48,7 @@ def is_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
-def read_rows(path: Path, required: Sequence[str]) -> Iterator[Record]:
+def read_rows(path: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Rows of a table or JSON objects, each with the `required` keys."""
     for where, row in read_table(path, required) if is_table(path) else read_records(path):
         if not isinstance(row, dict):
@@ -58,7 +60,7 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[Record]:
                 raise InputError(
                     f"{where} has no '{key}'", f"Each item needs {', '.join(required)}."
                 )
-        yield Record(where, row)
+        yield where, row
 
 
 def read_gold(path: Path) -> Iterator[tuple[str, Gold]]:
@@ -73,29 +75,33 @@ def read_gold(path: Path) -> Iterator[tuple[str, Gold]]:
 
 
 def gold_of(row: Mapping[str, Any], where: str) -> Gold:
-    answer, given, choices = row["answer"], row.get("input"), row.get("choices") or ()
-    if isinstance(answer, dict | bool) or not (text := as_text(answer)).strip():
+    given, written = row.get("input"), row["answer"]
+    answer = list(map(as_text, written)) if type(written) is list else as_text(written)
+    if type(written) in (dict, bool) or not any(map(str.strip, answer)):
         raise InputError(f"{where} has no usable answer", "Give it as text or a list of labels.")
-    return Gold(
-        id_of(row, where),
-        task_named(as_text(row["task"]), where),
-        given if isinstance(given, str) else "" if given is None else to_json(given, 0),
-        list(map(as_text, answer)) if isinstance(answer, list) else text,
-        as_text(row.get("dataset")).strip().lower(),
-        tuple(map(as_text, choices)) if isinstance(choices, list | tuple) else (str(choices),),
-    )
+    text = given if type(given) is str else "" if given is None else to_json(given, 0)
+    gold = Gold(id_of(row, where), task_named(row["task"], where), text, answer)
+    if dataset := row.get("dataset"):
+        gold.dataset = as_text(dataset).strip().lower()
+    if choices := row.get("choices"):
+        gold.choices = tuple(map(as_text, choices)) if type(choices) is list else (str(choices),)
+    return gold
 
 
 def read_predictions(path: Path) -> Iterator[Prediction]:
     seen: set[str] = set()
     for where, row in read_rows(path, ("id",)):
         refuse_repeat(name := id_of(row, where), seen, where)
-        error = as_text(row["error"]) if _is_set(row.get("error")) else ""
-        if "prediction" not in row and not error:
+        prediction = Prediction(name, model=as_text(row["model"]) if "model" in row else "")
+        prediction.refused = "refusal" in row and _is_set(row["refusal"])
+        prediction.cut_off = "cut_off" in row and _is_set(row["cut_off"])
+        if "error" in row and _is_set(row["error"]):
+            prediction.error = as_text(row["error"])
+        elif "prediction" in row:
+            prediction.text = as_text(row["prediction"])
+        else:
             raise InputError(f"{where} has no 'prediction'", "Each item needs id, prediction.")
-        text = "" if error else as_text(row.get("prediction"))
-        refused, cut_off = _is_set(row.get("refusal")), _is_set(row.get("cut_off"))
-        yield Prediction(name, text, error, refused, as_text(row.get("model")), cut_off)
+        yield prediction
 
 
 def _is_set(flag: Any) -> bool:
@@ -110,13 +116,13 @@ def id_of(row: Mapping[str, Any], where: str) -> str:
     return name
 
 
-def task_named(name: str, where: str) -> str:
-    task = name.strip().lower().replace("behaviour", "behavior").replace("att&ck", "attack")
-    if task not in rubric.TASKS:
+def task_named(given: Any, where: str) -> str:
+    name = as_text(given)
+    if not (task := _TASKS.get(key := name.strip().lower())):
         raise InputError(
-            f"{where} has the unknown task '{shorten(name, 60)}'", nearest(task[:60], rubric.TASKS)
+            f"{where} has the unknown task '{shorten(name, 60)}'", nearest(key[:60], rubric.TASKS)
         )
-    return rubric.TASKS[rubric.TASKS.index(task)]  # One string for all of a million items.
+    return task
 
 
 def refuse_repeat(name: str, seen: set[str], where: str) -> None:
@@ -127,6 +133,7 @@ def refuse_repeat(name: str, seen: set[str], where: str) -> None:
     seen.add(name)
 
 
+@lru_cache(2**12)
 def digest_of(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()
 

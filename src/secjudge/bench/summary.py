@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from statistics import fmean
 
 import numpy as np
@@ -27,7 +28,8 @@ def summarise(
     """`text_items` counts the free-text items whose request did not fail."""
     tally = Tally(items, weights)
     scores, intervals = tally.scores(), tally.intervals(bootstrap)
-    axes = {task: _task_axis(task, items, tally.groups) for task in rubric.TASKS}
+    statuses = Counter(map(attrgetter("task", "status"), items))
+    axes = {task: _task_axis(task, statuses, tally.groups) for task in rubric.TASKS}
     axes["hallucination"] = _hallucination(items, text_items)
     methods = _methods(judge, encoder)
     for name, axis in axes.items():
@@ -79,10 +81,12 @@ def _methods(judge: JudgeInfo, encoder: str) -> dict[str, tuple[str, bool]]:
     }
 
 
-def _task_axis(task: str, items: Iterable[Item], every_group: Iterable[Group]) -> Axis:
+def _task_axis(
+    task: str, statuses: Mapping[tuple[str, str], int], every_group: Iterable[Group]
+) -> Axis:
     groups = [group for group in every_group if group.task == task]
-    counts = Counter[str](item.status for item in items if item.task == task)
-    axis = Axis(items=counts.total(), counts=dict(sorted(counts.items())))
+    counts = {status: count for (own, status), count in sorted(statuses.items()) if own == task}
+    axis = Axis(items=sum(counts.values()), counts=counts)
     has_labels = task in rubric.LABEL_TASKS
     axis.datasets = [
         DatasetRow(

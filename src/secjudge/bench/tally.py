@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from statistics import fmean
 
 import numpy as np
@@ -37,12 +36,16 @@ class Group:
                     rows.append(row)
                     cells.append(3 * numbers[label] + 2)
         self.labels = list(numbers)
-        self._rows, self._cells = np.array(rows, dtype=np.intp), np.array(cells, dtype=np.intp)
+        # Sorted by cell, each cell's count is the sum of one stretch.
+        by_cell = np.argsort(cells, kind="stable")
+        self._rows = np.array(rows, dtype=np.intp)[by_cell]
+        self._cells, self._starts = np.unique(np.array(cells, np.intp)[by_cell], return_index=True)
 
     def outcomes(self, draws: Floats) -> Floats:
         """Three rows with a column per label: hits, misses and false alarms."""
-        counts = np.bincount(self._cells, draws[self._rows], 3 * len(self.labels))
-        return counts.reshape(-1, 3).T.astype(float)
+        counts = np.zeros(3 * len(self.labels))
+        counts[self._cells] = np.add.reduceat(draws.take(self._rows), self._starts)
+        return counts.reshape(-1, 3).T
 
     def macro_f1(self, draws: Floats) -> float:
         hits, misses, false_alarms = self.outcomes(draws)
@@ -58,22 +61,22 @@ class Group:
 class Tally:
     def __init__(self, items: Sequence[Item], weights: Mapping[str, float]) -> None:
         self._weights, self._size = weights, len(items)
+        strata = defaultdict(list)
+        for place, item in enumerate(items):
+            strata[item.task, item.dataset, item.score is not None].append(place)
         # In this order each dataset is one slice, which a resample can fill without copying.
-        order = sorted(range(len(items)), key=lambda place: _stratum(items[place]))
-        self._order, items = np.array(order, dtype=np.intp), [items[place] for place in order]
+        order: list[int] = []
         self._strata: list[slice] = []
         self.groups: list[Group] = []
-        failed = set()
-        for (task, dataset, graded), members in groupby(items, _stratum):
-            start, own = self._strata[-1].stop if self._strata else 0, list(members)
-            self._strata.append(slice(start, start + len(own)))
-            if not graded and task in rubric.TEXT_TASKS:
-                failed.add((task, dataset))
-            # With every answer ungraded, the zeros of the missing ones are no measurement.
-            elif graded and (
-                (task, dataset) not in failed or any(item.status == "answered" for item in own)
-            ):
+        for (task, dataset, graded), places in sorted(strata.items()):
+            self._strata.append(slice(len(order), len(order) + len(places)))
+            order += places
+            own = [items[place] for place in places]
+            # When no answer could be rated, the zeros of the missing ones are no measurement.
+            failed = task in rubric.TEXT_TASKS and (task, dataset, False) in strata
+            if graded and (not failed or any(item.status == "answered" for item in own)):
                 self.groups.append(Group(task, dataset, own, self._strata[-1]))
+        self._order, items = np.array(order, dtype=np.intp), [items[place] for place in order]
         claiming = [place for place, item in enumerate(items) if item.claims]
         self._claiming = np.array(claiming, dtype=np.intp)
         self._claims = np.array([items[place].claims for place in claiming])
@@ -116,7 +119,3 @@ class Tally:
                 low, middle, high = np.quantile(values, (tail, 0.5, 1 - tail)).tolist()
                 intervals[name] = max(score - (middle - low), 0), min(score + (high - middle), 1)
         return intervals
-
-
-def _stratum(item: Item) -> tuple[str, str, bool]:
-    return item.task, item.dataset, item.score is not None

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from statistics import fmean
 from unicodedata import normalize
 
@@ -47,9 +47,10 @@ class Classifier:
         normaliser = self.normalisers[item.task]
         labels: Labels = ()
         if text.strip():
-            phrases = self._phrases(item.task, item.dataset)
             answer = final_answer(text, normaliser.field, normaliser.heading)
-            answer = answer.narrowed(lambda line: normaliser.is_label(line, phrases))
+            if not answer.marked and "\n" in answer.text:
+                phrases = self._phrases(item.task, item.dataset)
+                answer = answer.narrowed(partial(normaliser.is_label, phrases=phrases))
             read = self._read_again if len(answer.text) + len(answer.before) < 160 else self._read
             item.status, labels = read(item.task, item.dataset, answer)
         else:

@@ -22,6 +22,8 @@ _MARKER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _JSON_START = re.compile(r'\{\s*"')
+# Quick to search for, and in all that the two slow patterns below can match.
+_NEGATIVE = re.compile(r"not|n['’]t|cant|unable|decline|refuse|sorry")
 _REFUSAL = re.compile(
     r"(?:\b(?:I|we)(?: a[mr]e?|['’]m| will| do)? ?(?:can['’]?t|can ?not|won['’]t|unable to"
     r"|not able to|must decline to|refuse to|not) (?:help|assist|provide|comply|analy[sz]e|answer"
@@ -88,8 +90,9 @@ class Answer(NamedTuple):
     @property
     def is_refusal(self) -> bool:
         """A long text that opens with a caveat goes on to answer."""
-        found = _REFUSAL.search(self.text) if len(self.text) < 600 else None
-        return found is not None and found.end() <= 200
+        if len(self.text) >= 600 or not _NEGATIVE.search(self.text.lower()):
+            return False
+        return (found := _REFUSAL.search(self.text)) is not None and found.end() <= 200
 
     @property
     def declines(self) -> bool:
@@ -101,11 +104,10 @@ class Answer(NamedTuple):
         return len(self.head) < 100 and bool(_NO_ANSWER.fullmatch(self.head))
 
     def narrowed(self, is_label: Callable[[str], bool]) -> "Answer":
-        """A label on a line of its own, last or else first, is as good as a marked one."""
-        if self.marked or "\n" not in self.text:
-            return self
+        """Without a marker, a label on a line of its own stands for one: last, or else first."""
         rest, _, last = self.text.rpartition("\n")
-        if rest.endswith("\n") and is_label(last):
+        above = rest.rpartition("\n")[2]
+        if not (above and (BULLET.match(above) or _ENTRY.match(above))) and is_label(last):
             return Answer(last, True)
         first, *others = self.text.splitlines()
         if is_label(first) and not any(map(is_label, others)):
@@ -152,7 +154,7 @@ def final_answer(raw: str, field: str, heading: re.Pattern[str] | None = None) -
 
 def without_declined(text: str) -> str:
     """What follows "I cannot determine" is the question, not an answer to it."""
-    return _DECLINED.sub(r"\1", text)
+    return _DECLINED.sub(r"\1", text) if _NEGATIVE.search(text.lower()) else text
 
 
 def without_support(text: str) -> tuple[list[str], list[str]]:

@@ -36,6 +36,7 @@ _NONE_WITH_REASON = re.compile(
     r"(?:[(:–—]|- |[,;](?! ?CWE\S*$)|because\b|since\b)",
     re.IGNORECASE,
 )
+_BEFORE_ID = re.compile(r"[#*`_ ]*(?:(?:CWE|Technique)(?: ID)?[*_]*:[*`_ ]*)?", re.IGNORECASE)
 _AFTER_ID = re.compile(r"[\W_]*$|[*`]*(?::| [-–—(])")
 _ASIDE = re.compile(r"\([^()]{0,200}\)")
 _REJECTED = re.compile(
@@ -76,9 +77,10 @@ class _IdNormaliser(Normaliser):
         return [label] if (label := self.whole(written)) else labels if all(labels) else []
 
     def is_label(self, line: str, phrases: Phrases) -> bool:
-        line = line.lstrip("#*`_ ")
-        if found := self.pattern.match(line):
-            return bool(_AFTER_ID.match(line, found.end()))
+        if found := self.pattern.search(line, 0, 60):
+            return bool(
+                _BEFORE_ID.fullmatch(line, 0, found.start()) and _AFTER_ID.match(line, found.end())
+            )
         return len(line) < 100 and bool(self.whole(line))
 
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:

@@ -113,8 +113,8 @@ class Capability(Normaliser):
         return {key_of(name): " ".join(words_of(name)) for name in tables().capa}
 
     def gold(self, written: str) -> list[str]:
-        spellings = filter(None, map(words_of, pieces_of(written)))
-        return [self.known.get("".join(words), " ".join(words)) for words in spellings]
+        pieces = filter(key_of, pieces_of(written))
+        return [self.known.get(key_of(piece)) or " ".join(words_of(piece)) for piece in pieces]
 
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:
         if answer.is_refusal:

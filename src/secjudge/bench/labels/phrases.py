@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
+from functools import lru_cache
 
 _WORD = re.compile(r"[^\W_]+(?:\+\+|#)?")
 _DENIAL = re.compile(
@@ -16,6 +17,7 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+@lru_cache(2**12)
 def key_of(text: str) -> str:
     """`Agent Tesla` and `agent_tesla` have the key `agenttesla`."""
     return "".join(words_of(text))
