@@ -1,6 +1,6 @@
 """Bench results as a run, and as the one JSON object that `bench score` writes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,9 @@ def summary_of(run: Run) -> Summary:
     return convert(run.details, Summary, f"Run {run.id}")
 
 
-def tally_of(subjects: Sequence[Subject]) -> Tally:
-    """Its `scores(draws)` is `aggregate` of a resample, without reading the subjects again."""
+def _resampler(subjects: Sequence[Subject]) -> Callable[..., dict[str, float]]:
     weights = subjects[0].details.get("weights") if subjects else None
-    return Tally(items_of(subjects), weights or rubric.WEIGHTS)
+    return Tally(items_of(subjects), weights or rubric.WEIGHTS).scores
 
 
 def write_results(path: Path, summary: Summary, items: Iterable[Item]) -> None:
@@ -82,6 +81,6 @@ KIND = RunKind(
     name="bench",
     recognises=lambda record: "axes" in record and "composite" in record,
     from_results=_from_results,
-    aggregate=lambda subjects: tally_of(subjects).scores(),
-    resampler=lambda subjects: tally_of(subjects).scores,
+    aggregate=lambda subjects: _resampler(subjects)(),
+    resampler=_resampler,
 )

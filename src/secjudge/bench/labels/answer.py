@@ -142,11 +142,11 @@ def final_answer(raw: str, field: str, heading: re.Pattern[str] | None = None) -
     if text.startswith(("{", "[", "```")) and (value := _json_answer(text, field)) is not None:
         return Answer(value, True)
     markers = _markers(text)
-    if heading and all(marker.lastgroup == "passing" for marker in markers):
+    if heading and not any(map(_is_firm, markers)):
         markers += heading.finditer(text)
     if not markers:
         return _json_in_prose(text, field) or Answer(text, False)
-    best = markers[0] if len(markers) == 1 else max(markers, key=_rank)
+    best = max(list(filter(_is_firm, markers)) or markers, key=re.Match.end)
     rest = text[best.end() :].partition("</answer>")[0].lstrip("*_").strip()
     rest = re.sub(r"\A```\w*\n", "", rest) if rest.startswith("`") else rest
     return Answer(rest, True, text[: best.start()] if best.lastgroup else "")
@@ -201,8 +201,8 @@ def _markers(text: str) -> list[re.Match[str]]:
     return list(_MARKER.finditer(text, max(first - 10, 0) if len(lowered) == len(text) else 0))
 
 
-def _rank(marker: re.Match[str]) -> tuple[bool, int]:
-    return marker.lastgroup != "passing", marker.end()
+def _is_firm(marker: re.Match[str]) -> bool:
+    return marker.lastgroup != "passing"
 
 
 def _json_answer(text: str, field: str) -> str | None:

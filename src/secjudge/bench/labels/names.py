@@ -117,6 +117,10 @@ class Capability(Normaliser):
         return [self.known.get(key_of(piece)) or " ".join(words_of(piece)) for piece in pieces]
 
     def read(self, answer: Answer, phrases: Phrases) -> list[str]:
+        if "\n" not in answer.text:  # The usual answer is one line of known phrases.
+            labels = [phrases.labels.get(key_of(piece), "") for piece in pieces_of(answer.text)]
+            if all(labels):
+                return labels
         if answer.is_refusal:
             return []
         lines = without_support(answer.text)[0] or answer.text.splitlines()

@@ -11,14 +11,12 @@ from secjudge.core.errors import InputError
 
 Labels = tuple[str, ...]
 
-_PIECES = re.compile(r"[^,;|\n]+")
-_PIECES_WITH_BRACKETS = re.compile(r"(?:\([^()\n]{0,200}\)|[^,;|\n])+")
+_PIECES = re.compile(r"(?:[^,;|\n(]++|\([^()\n]{0,200}\)|\()++")
 
 
 def pieces_of(text: str) -> list[str]:
     """Split at commas, semicolons, bars and line ends, except inside brackets."""
-    pattern = _PIECES_WITH_BRACKETS if "(" in text else _PIECES
-    return [piece for piece in map(str.strip, pattern.findall(text)) if piece]
+    return list(filter(None, map(str.strip, _PIECES.findall(text))))
 
 
 class Normaliser(ABC):
