@@ -87,3 +87,13 @@ def test_a_dependency_that_was_found_is_not_absent(grade, demo, source, decision
     )
     job["verdict"] = {"label": "requires_dependency", "reason": "It has no tagplugin extension."}
     assert grade(job)["decision"]["status"] == decision
+
+
+def test_a_safe_twin_used_elsewhere_is_no_defence(grade, demo):
+    job = demo["demo-1"]
+    found(job, "settings = quickconf.load_safe_profile(path)")
+    locator = job["questions"][0]["tool_calls"][1]
+    locator["output"] = locator["output"].replace('["', '["load_safe_profile", "')
+    job["verdict"] = {"label": "protected_at_runtime", "reason": "It uses load_safe_profile."}
+    job["summary"] = None
+    assert grade(job)["decision"]["status"] == "hold"

@@ -63,3 +63,28 @@ def test_a_summary_s_alarm_needs_an_answer_behind_it(grade, demo):
         question["answer"] = "That option is not switched on."
     job["summary"] = "The CVE is exploitable. Rebuild the image. Tell the customers."
     assert not metric(grade(job), "SUMMARY_QUALITY")["passed"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "kind"),
+    [
+        ("Uploads pass through UploadGuardFilter first.", "invented_citation"),
+        ("On OpenShift it can raise an OutOfMemoryError.", None),
+        ("Although it is old and no check was found, it runs scrub_all().", "invented_citation"),
+        ("The application calls load_profile. The health check does not use load_profile.", None),
+        ("It does not use a sandbox and still calls load_profile.", None),
+    ],
+)
+def test_each_clause_is_read_on_its_own(grade, demo, sentence, kind):
+    demo["demo-1"]["questions"][0]["answer"] += f" {sentence}"
+    assert kinds(grade(demo["demo-1"]), question=1) == {kind} - {None}
+
+
+def test_an_answer_may_not_leave_out_the_path_that_it_found(grade, demo):
+    job = demo["demo-2"]
+    job["advisory"]["description"] += " ExtractOne() has the same flaw."
+    question = job["questions"][0]
+    path = {"input": "example.com/tarlite,ExtractOne", "output": "(True, ['main.go :: main()'])"}
+    question["tool_calls"].append(question["tool_calls"][2] | path)
+    question["answer"] = "ExtractAll is not reachable. So the CVE is not exploitable."
+    assert not metric(grade(job), "ANSWER_QUALITY", 1)["passed"]

@@ -11,6 +11,7 @@ from secjudge.cve.evidence.names import (
     marked,
     mentions,
     settings_in,
+    uses,
     versions_in,
     without_comments,
 )
@@ -93,9 +94,13 @@ def _about_a_function(
     reached = True in stances(text, About.REACHABLE)
 
     def clash(name: str) -> _Clash | None:
+        # "It is used here, and that handler does not use it" denies only the one place.
+        is_local = clause.denies(About.USED) and any(
+            each.claims.get(About.USED) and mentions(each.text, name) for each in text
+        )
         return (
             _reach(results, clause, name)
-            or _use(results, clause, name, reached)
+            or (None if is_local else _use(results, clause, name, reached))
             or _presence(results, clause, name)
             or _misreport(results, clause, name)
         )
@@ -138,7 +143,10 @@ def _use(results: Results, clause: Clause, name: str, said_reachable: bool) -> _
         return None
     path, use = results.first(Outcome.PATH, name), results.application_use(name)
     if clause.claims[About.USED]:
-        if path or results.are_opaque or mentions(results.application_code, name):
+        # Where the analyzer found no path, the bare name in the application is not yet a call.
+        strict = results.first(Outcome.NO_PATH, name) and re.search("call|invok", clause.plain)
+        seen = (uses if strict else mentions)(results.application_code, name)
+        if path or results.are_opaque or seen:
             return None
         searches = (each for each in results.having(*SEARCHED) if mentions(each.query, name))
         # Code that only a dependency calls is still "in the codebase" to many agents.

@@ -145,11 +145,15 @@ def _incomplete(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
 
 
 def _hasty_verdict(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
-    """No path to one of the advisory's functions does not make the product safe from the rest."""
+    """No path to one vulnerable function does not make the product safe from the rest."""
     named = dossier.flaw.functions
     verdict = next((each for each in inquiry.clauses if each.denies(About.EXPLOITABLE)), None)
-    if not (verdict and any(inquiry.results.first(Outcome.NO_PATH, name) for name in named)):
+    if not (verdict and inquiry.results.of_the_flaw(Outcome.NO_PATH)):
         return None
+    for path in inquiry.results.of_the_flaw(Outcome.PATH):
+        if not mentions(inquiry.question.answer, path.function):
+            message = f"It says not exploitable, and leaves out the path found to {path.function}."
+            return inquiry.finding("incomplete_coverage", "high", message, verdict)
     looked_for = " ".join(call.input for call in dossier.analysis.all_calls)
     missed = [name for name in named if not mentions(looked_for, name)]
     if not missed or dossier.functions_in(verdict):  # One that names its function claims no more.

@@ -100,7 +100,8 @@ def _verdict(dossier: Dossier, answers: _Answers) -> _Fault | None:
     grounds = stances(answers.clauses, About.EXPLOITABLE, About.REACHABLE, About.USED)
     # The first question is whether the vulnerable code is in use.
     first_is_no = any(each.negated for each in dossier.inquiries[0].clauses[:1])
-    if exploitable and first_is_no and True not in grounds:
+    label_is_no = status_of(dossier.analysis.verdict.label) == NOT_AFFECTED
+    if exploitable and (first_is_no or label_is_no) and True not in grounds:
         return "summary_contradicts_answers", "high", f"{said}, which no answer shows.", clause
     dissent = (not exploitable) in answers.verdicts and answers.reach is None
     if dissent and not any(each.concedes for each in dossier.summary):

@@ -21,6 +21,7 @@ _SENTENCE_END = re.compile(
 _CLAUSE_END = re.compile(
     r";\s|\s[—–-]\s|—"
     rf"|,?\s(?=(?:but|yet|however|because|since|therefore|thus|hence|{CONCESSION})\b)"
+    r"|,?\s(?=and (?:still|instead)\b)"
     r"|(?<!\bnot)(?<!\bis),\s(?=(?:so|which|as|making|meaning|indicating|suggesting|eliminating|leaving)\b)"
     rf"|(?<!far)(?<!such)(?<!well)(?<!long),?\s(?=(?:and|so|as)\s{CLAUSE_OPENER}\b)",
     re.IGNORECASE,
@@ -141,7 +142,9 @@ def plain_text(text: str) -> str:
 
 
 def _split(sentence: str) -> Iterator[str]:
-    for part in _CLAUSE_END.split(sentence):
+    # The sentence's own opening phrase is cut off first, since it can hold several clauses.
+    opening = lead_in.end() if (lead_in := _LEAD_IN.match(sentence)) else 0
+    for part in (*_CLAUSE_END.split(sentence[:opening]), *_CLAUSE_END.split(sentence[opening:])):
         start = lead_in.end() if (lead_in := _LEAD_IN.match(part)) else 0
         cuts = [0, start]
         for conjunction in _AND.finditer(part, start):

@@ -12,6 +12,11 @@ _FILE = re.compile(rf"[\w$./-]+\.(?:{_EXTENSIONS})")
 _CODE_SHAPE = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|^_*[a-z]{2,}\d*[A-Z][a-z]")
 _DOTTED = re.compile(r"(?!.*\.(?:com|org|io|sh|js)$).*?\w\w(?:[.#]|::)[A-Za-z_]\w.*")
 _CAMEL = re.compile(r"[A-Z][A-Za-z0-9]*[a-z][A-Z0-9]|[A-Z]{2,}[a-z]{3}")
+# Products have two humps at most, and anyone may name a language's own errors.
+_CLASS = re.compile(
+    r"(?:[A-Z][a-z]+){3,}(?<!Error)(?<!Exception)"
+    r"|[A-Z][a-z]+(?:Validator|Sanitizer|Middleware|Guard|Handler|Controller)"
+)
 _KIND_BEFORE = re.compile(r"\b(?:function|method|class)s?\W{1,3}$")
 _KIND_AFTER = re.compile(r"\W{1,4}(?:function|method|class)")
 _VERSION = re.compile(
@@ -96,7 +101,7 @@ def _code_name(found: re.Match[str]) -> str | None:
     if is_plain_word or is_file(token) or "/" in token or "-" in token:
         return None
     token = token.strip("_") if token[0] == token[-1] == "_" else token  # Markdown emphasis.
-    if called or _CODE_SHAPE.search(token) or _DOTTED.fullmatch(token):
+    if called or _CODE_SHAPE.search(token) or _DOTTED.fullmatch(token) or _CLASS.fullmatch(token):
         return token
     said_to_be_code = _KIND_BEFORE.search(text[max(0, start - 14) : start]) or _KIND_AFTER.match(
         text, end

@@ -19,6 +19,11 @@ class Results:
     def having(self, *outcomes: Outcome) -> list[Reading]:
         return [each for each in self if each.outcome in outcomes]
 
+    def of_the_flaw(self, outcome: Outcome) -> list[Reading]:
+        """Those with this outcome whose function bears on the CVE."""
+        found = self.having(outcome)
+        return [each for each in found if self._flaw.is_vulnerable(each.package, each.function)]
+
     def first(self, outcome: Outcome, function: str) -> Reading | None:
         return next((each for each in self.having(outcome) if each.function == function), None)
 

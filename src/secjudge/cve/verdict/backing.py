@@ -30,10 +30,10 @@ def backing_of(dossier: Dossier, findings: Sequence[Finding]) -> Backing:
 def _vulnerable(dossier: Dossier) -> Backing:
     if fixed := _unaffected_version(dossier):
         return fixed._replace(standing="contradicted")
-    if paths := _chains(dossier, Outcome.PATH):
+    if paths := dossier.results.of_the_flaw(Outcome.PATH):
         caveat = "Its links can be spurious, and attacker control was not proved."
         return Backing("backed", f"{_path_found(paths[0])} {caveat}")
-    if no_paths := _chains(dossier, Outcome.NO_PATH):
+    if no_paths := dossier.results.of_the_flaw(Outcome.NO_PATH):
         return Backing("contradicted", _no_path_found(no_paths), no_paths[0])
     if dossier.flaw.functions and (use := _direct_use(dossier)):
         return Backing("backed", f"{use.reason} No path was traced, nor attacker control proved.")
@@ -47,7 +47,11 @@ def _not_reachable(dossier: Dossier) -> Backing:
     if reached := _reached(dossier):
         return reached
     named = dossier.flaw.functions
-    no_paths = [each for each in _chains(dossier, Outcome.NO_PATH) if named or _fits(dossier, each)]
+    no_paths = [
+        each
+        for each in dossier.results.of_the_flaw(Outcome.NO_PATH)
+        if named or _fits(dossier, each)
+    ]
     if dossier.results.package_shipped:  # Then another package's copy of the code says nothing.
         no_paths = [each for each in no_paths if dossier.flaw.is_package(each.package)]
     missing = [name for name in named if name not in {each.function for each in no_paths}]
@@ -61,7 +65,7 @@ def _not_reachable(dossier: Dossier) -> Backing:
         if near := [each for each in paths if dossier.flaw.is_package(each.package)]:
             reason += f" It did find a path to {_names(near)}, in the same package."
         return Backing("backed", reason)
-    unlocated = _chains(dossier, Outcome.NEVER_LOCATED)
+    unlocated = dossier.results.of_the_flaw(Outcome.NEVER_LOCATED)
     if unlocated := [each for each in unlocated if each.function in missing or not no_paths]:
         reason = f"The analyzer never located {_names(unlocated)}, so its result is no evidence."
         return Backing("short", reason, unlocated[0])
@@ -111,14 +115,8 @@ _RULES: dict[str, Callable[[Dossier], Backing]] = {
 }
 
 
-def _chains(dossier: Dossier, outcome: Outcome) -> list[Reading]:
-    """The call chains with this outcome whose function bears on the CVE."""
-    chains = dossier.results.having(outcome)
-    return [each for each in chains if dossier.flaw.is_vulnerable(each.package, each.function)]
-
-
 def _reached(dossier: Dossier) -> Backing | None:
-    if paths := _chains(dossier, Outcome.PATH):
+    if paths := dossier.results.of_the_flaw(Outcome.PATH):
         return Backing("contradicted", _path_found(paths[0]), paths[0])
     # The RPM checker searches the vulnerable package's own source, which is bound to call it.
     return None if dossier.analysis.package else _direct_use(dossier)
@@ -135,7 +133,9 @@ def _direct_use(dossier: Dossier) -> Backing | None:
 
 
 def _shipped(dossier: Dossier) -> Backing | None:
-    for located in _chains(dossier, Outcome.NO_PATH) + _chains(dossier, Outcome.FUNCTION_LISTED):
+    for located in dossier.results.of_the_flaw(Outcome.NO_PATH) + dossier.results.of_the_flaw(
+        Outcome.FUNCTION_LISTED
+    ):
         reason = f"{located.call.tool} located {located.function} in {located.package}."
         return Backing("contradicted", reason, located)
     for reading in dossier.results:

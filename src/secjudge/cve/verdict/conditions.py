@@ -96,6 +96,11 @@ def _anchors(dossier: Dossier, clauses: Sequence[Clause]) -> Iterator[str]:
     chains = " ".join(
         f"{each.query} {each.call.output}" for each in dossier.results.having(*TRACED)
     )
+    # A safe twin of the vulnerable function, used somewhere, does not guard the calls to that one.
+    of_the_flaw = topics(" ".join(dossier.flaw.functions))
+    listed = " ".join(
+        each.call.output or "" for each in dossier.results.having(Outcome.FUNCTION_LISTED)
+    )
     for clause in clauses:
         names = [name for name, _ in settings_in(clause.text)]
         names += [
@@ -103,7 +108,9 @@ def _anchors(dossier: Dossier, clauses: Sequence[Clause]) -> Iterator[str]:
             for name in map(tools.short_name, code_names(clause.text))
             if name not in dossier.flaw.functions and not mentions(chains, name)
         ]
-        yield from names
+        yield from (
+            name for name in names if not (mentions(listed, name) and topics(name) & of_the_flaw)
+        )
 
 
 def _shows(dossier: Dossier, reading: Reading, name: str) -> bool:
