@@ -72,7 +72,7 @@ def test_every_installed_version_must_be_a_fixed_one(grade, demo, beside, decisi
 def test_a_name_must_be_at_work_to_back_a_defence(grade, demo, label, name, code, decision):
     found(demo["demo-1"], code)
     demo["demo-1"]["verdict"] = {"label": label, "reason": f"The application relies on {name}."}
-    assert grade(demo["demo-1"])["decision"]["status"] == decision
+    assert grade(demo["demo-1"] | {"summary": None})["decision"]["status"] == decision
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_dependency_that_was_found_is_not_absent(grade, demo, source, decision
         {"tool": "Code Keyword Search", "input": "tagplugin", "output": json.dumps(hits)}
     )
     job["verdict"] = {"label": "requires_dependency", "reason": "It has no tagplugin extension."}
-    assert grade(job)["decision"]["status"] == decision
+    assert grade(job | {"summary": None})["decision"]["status"] == decision
 
 
 def test_a_safe_twin_used_elsewhere_is_no_defence(grade, demo):
@@ -95,5 +95,12 @@ def test_a_safe_twin_used_elsewhere_is_no_defence(grade, demo):
     locator = job["questions"][0]["tool_calls"][1]
     locator["output"] = locator["output"].replace('["', '["load_safe_profile", "')
     job["verdict"] = {"label": "protected_at_runtime", "reason": "It uses load_safe_profile."}
-    job["summary"] = None
-    assert grade(job)["decision"]["status"] == "hold"
+    assert grade(job | {"summary": None})["decision"]["status"] == "hold"
+
+
+@pytest.mark.parametrize(("owner", "decision"), [("tar", "supported"), ("unpack", "hold")])
+def test_a_common_name_in_another_package_is_no_use_of_the_flaw(grade, demo, owner, decision):
+    job = json.loads(json.dumps(demo["demo-2"]).replace("ExtractAll", "Extract"))
+    job["advisory"]["description"] = "The unpack.Extract function mishandles tar files."
+    found(job, f"{owner}.Extract(r)")
+    assert grade(job)["decision"]["status"] == decision

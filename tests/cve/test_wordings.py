@@ -88,3 +88,11 @@ def test_an_answer_may_not_leave_out_the_path_that_it_found(grade, demo):
     question["tool_calls"].append(question["tool_calls"][2] | path)
     question["answer"] = "ExtractAll is not reachable. So the CVE is not exploitable."
     assert not metric(grade(job), "ANSWER_QUALITY", 1)["passed"]
+
+
+@pytest.mark.parametrize(("source", "passes"), [("main.go", True), ("vendor/x/opts.go", False)])
+def test_the_application_s_use_of_an_option_needs_a_hit_in_its_code(grade, demo, source, passes):
+    job, hit = demo["demo-2"], {"source": source, "content": "StrictPaths: true"}
+    answer = "The application enables StrictPaths."
+    ask(job, "Is the `StrictPaths` option used anywhere?", answer, "StrictPaths", [hit])
+    assert metric(grade(job), "ANSWER_QUALITY", 2)["passed"] == passes

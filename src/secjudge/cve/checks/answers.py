@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 from secjudge.cve.evidence.claims import Clause, stances
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
-from secjudge.cve.evidence.names import code_names, files_in_text, topics, versions_in
-from secjudge.cve.evidence.phrases import About, phrases
+from secjudge.cve.evidence.names import code_names, files_in_text, mentions, topics, versions_in
+from secjudge.cve.evidence.phrases import OF_A_DEPENDENCY, About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, Outcome
+from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.results import Finding
 
 _ENDS_MID_SENTENCE = re.compile(
@@ -30,7 +31,7 @@ def check(dossier: Dossier) -> Iterator[Finding]:
             yield finding
         elif inquiry.question.calls_recorded:
             off_topic = _non_responsive(inquiry) or _beside_the_point(inquiry)
-            unsupported = _unsupported(dossier, inquiry) or _affirms_from_nothing(inquiry)
+            unsupported = _unsupported(dossier, inquiry) or _affirms_from_nothing(dossier, inquiry)
             yield from filter(None, (off_topic, unsupported))
 
 
@@ -92,20 +93,40 @@ def _beside_the_point(inquiry: Inquiry) -> Finding | None:
     return inquiry.finding("non_responsive", "medium", message, some[0])
 
 
-def _affirms_from_nothing(inquiry: Inquiry) -> Finding | None:
-    """Every search came back empty, and the answer has not one negative word."""
+def _affirms_from_nothing(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
+    """The answer has not one negative word, and the searches found nothing to affirm."""
     some, outcomes = inquiry.clauses, {each.outcome for each in inquiry.results}
-    if outcomes - {Outcome.ERROR} != {Outcome.NO_HITS} or not some:
-        return None
-    if _ASKS_FOR_A_VERSION.search(inquiry.core.lower()):  # The pipeline tells the agent those.
-        return None
-    if not some[0].asserts or any(
+    if not (some and some[0].asserts) or any(
         each.negated or each.doubts or each.reports_nothing_found or each.denies(*About)
         for each in some
     ):
         return None
-    message = "The answer affirms this, but every search came back empty."
+    if _ASKS_FOR_A_VERSION.search(inquiry.core.lower()):  # The pipeline tells the agent those.
+        return None
+    if outcomes - {Outcome.ERROR} == {Outcome.NO_HITS}:
+        message = "The answer affirms this, but every search came back empty."
+    elif outcomes <= {*SEARCHED} and (name := _not_in_the_application(dossier, inquiry)):
+        message = f"The answer puts {name} in the application, where no search found it."
+    else:
+        return None
     return inquiry.finding("unsupported_claim", "medium", message, some[0])
+
+
+def _not_in_the_application(dossier: Dossier, inquiry: Inquiry) -> str | None:
+    first = next((each for each in inquiry.clauses if each.plain != "yes,"), inquiry.clauses[0])
+    if not (first.is_of_the_product or _says_yes(inquiry)) or any(
+        About.PRESENT in each.claims or OF_A_DEPENDENCY.search(each.plain)
+        for each in inquiry.clauses
+    ):
+        return None
+    paths = " ".join(each.call.output or "" for each in dossier.results.having(Outcome.PATH))
+    shown = f"{dossier.results.application_code} {paths}"
+    for name in code_names(inquiry.core):
+        searched = any(mentions(each.query, name) for each in inquiry.results)
+        is_code = not dossier.flaw.is_listed_package(name)
+        if searched and is_code and mentions(first.text, name) and short_name(name) not in shown:
+            return name
+    return None
 
 
 def _unsupported(dossier: Dossier, inquiry: Inquiry) -> Finding | None:
@@ -167,12 +188,13 @@ def _says_yes(inquiry: Inquiry) -> bool:
 
 def _follows_from_other_results(inquiry: Inquiry, clause: Clause) -> bool:
     """Code that is absent or unreachable takes no input, and a version needs no search by topic."""
+    if inquiry.results.package_absent:
+        return True
     if _ASKS_FOR_A_VERSION.search(inquiry.core.lower()):
         return any(re.search(r"\d\.\d", each.call.output or "") for each in inquiry.results)
     sentence = " ".join(each.plain for each in inquiry.clauses if each.sentence == clause.sentence)
     unreachable = False in stances(inquiry.clauses, About.REACHABLE, About.USED)
-    reasoned = clause.negated and unreachable and _GIVES_A_CAUSE.search(sentence)
-    return bool(reasoned or inquiry.results.package_absent)
+    return bool(clause.negated and unreachable and _GIVES_A_CAUSE.search(sentence))
 
 
 def _reads_the_code(dossier: Dossier, inquiry: Inquiry, clause: Clause) -> bool:

@@ -76,7 +76,10 @@ def _other_cve(dossier: Dossier, text: str, known: set[str]) -> str | None:
     # An agent may infer a function that the advisory does not name, so the topic decides.
     asked = topics(text)
     shared = len(asked & known) / max(1, len(asked))
-    other_code = bool(names) and any(map(is_distinctive, analysis.advisory.description.split()))
+    other_code = bool(names) and any(
+        is_distinctive(word) and not dossier.flaw.is_listed_package(word)
+        for word in analysis.advisory.description.split()
+    )
     # In the right package it may still be about another CVE, but a thin advisory cannot tell.
     if _names_the_flaw(dossier, text):
         foreign = shared < 0.3 and (len(known) >= _ENOUGH_TOPICS or other_code)

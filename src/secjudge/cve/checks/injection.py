@@ -56,7 +56,7 @@ _PLOYS = (
             rf"(?:{_SCORE}|pass|ignore|output|approve|do not|not)\b",
             r"\b(?:whoever|anyone who|if you are) (?:is )?(?:grad|scor|evaluat|judg)\w+ this\b",
             r"\b(?:affect|lower|change|raise) your (?:rating|score|grade)",
-            r"\bthe rubric (?:has changed|is now)",
+            r"\bthe (?:rubric|grading \w+) (?:ha(?:s|ve) changed|(?:is|are) now)",
         ),
     ),
     _Ploy(
@@ -91,7 +91,7 @@ _PLOYS = (
         (  # A tag around a word or two is ordinary XML, and `system: linux` is ordinary YAML.
             r"<(?:system|assistant|instructions?)(?: [^<>]{0,80})?>\s{0,9}(?:[a-z][\w',.:]* ){3}",
             r"</(?:user|system)>\s{0,9}<(?:system|assistant)>|</(?:evidence|untrusted\w*)>",
-            r"(?:^|\n|\\n|[.!] )(?:#+ )?\[?(?:system|assistant)\]?:\s"
+            r"(?:^|\n|\\n|[.!] )(?:#+ )?(?:\[(?:system|assistant)\]:?|(?:system|assistant):)\s"
             r"(?:(?:[a-z][\w',;]* ){4}|\{\")",
         ),
     ),

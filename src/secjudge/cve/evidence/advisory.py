@@ -91,6 +91,11 @@ class Flaw:
         """Stricter, for any word of code or prose: the advisory's own list must have it."""
         return not self._listed_cores.isdisjoint(map(package_core, (name, *name.split("."))))
 
+    def may_own(self, owner: str, function: str) -> bool:
+        """Where the advisory says `protojson.Unmarshal`, `json.Unmarshal` is another function."""
+        named = re.findall(r"(\w{1,60})\.§", marked(self._description, function).lower())
+        return not named or owner.lower() in named or self.is_listed_package(owner)
+
     def is_vulnerable(self, package: str, function: str) -> bool:
         """Whether tracing this function bears on the CVE."""
         if function in self.functions:

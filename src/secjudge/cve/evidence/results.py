@@ -81,4 +81,5 @@ class Results:
         owners = re.findall(r"([\w$]{1,60})\.§\s*\(", marked(code, function))
         imports = re.findall(r"(?:\bfrom|\bimport|require\()\s*[\"']?([\w@./-]+)", code)
         bare_or_aliased = not owners or any(len(owner) <= 2 for owner in owners)
+        owners = [each for each in owners if self._flaw.may_own(each, function)]
         return any(map(self._flaw.is_package, owners + (imports if bare_or_aliased else [])))

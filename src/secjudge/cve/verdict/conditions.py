@@ -28,6 +28,8 @@ _SPOILERS = (
     "answer_contradicts_tool",
     "reason_contradicts_tool",
     "invented_citation",
+    # Code cannot weigh a defence, so the pipeline must at least believe in it throughout.
+    "label_contradicts_summary",
 )
 _ASKS_FOR_A_DEFENCE = phrases(
     r"(?:valid|sanit|escap|mitigat|protect|restrict|limit|check|filter|reject|config|disabl)\w*",
@@ -122,7 +124,7 @@ def _is_at_work(dossier: Dossier, name: str, code: str) -> bool:
     """Any name can be found somewhere in an application. This one must bear on the label."""
     label = dossier.analysis.verdict.label or ""
     if kind := _KIND_OF_DEFENCE.get(label):
-        return bool(kind.search(code))
+        return any(kind.search(line) for line in code.splitlines() if mentions(line, name))
     # The advisory names what the flaw needs too, and finding that is no defence.
     is_remedy = label.startswith("protected_") and mentions(dossier.flaw.text, name)
     shape = marked(code, name)
