@@ -32,6 +32,8 @@ def llama_url(tmp_path_factory):
     command += ["--host", "127.0.0.1", "--port", str(port)]
     # More threads than free cores slow it badly, and other tests run beside it.
     command += ["--ctx-size", "8192", "--parallel", "1", "--threads", "1"]
+    # On a processor, this form of attention generates text sooner than the default.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     log_path = tmp_path_factory.mktemp("llama") / "server.log"
     with (
