@@ -84,23 +84,35 @@ class Timing(NamedTuple):
         return f"{self.median:.2f} s ({spread}), CPU {self.cpu:.2f} s, {self.mib:.0f} MiB"
 
 
-def timed(command, runs, judge):
+def run_once(command, judge):
     """Each run has an empty folder, and so an empty store."""
-    rows = []
     settings = {"PATH": os.defpath, "JUDGE_BASE_URL": judge.url, "JUDGE_MODEL": "mock"}
-    for _ in range(runs):
-        judge.arrivals.clear()
-        with tempfile.TemporaryDirectory() as folder:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-        if status:
-            sys.exit(f"This failed: {command}")
-        first = judge.arrivals[0] - started if judge.arrivals else 0
-        rows.append((seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, first))
-    seconds, mib, cpu, first = zip(*rows, strict=True)
-    return Timing(seconds, max(mib), median(cpu), len(judge.arrivals), median(first))
+    judge.arrivals.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+    if status:
+        sys.exit(f"This failed: {command}")
+    first = judge.arrivals[0] - started if judge.arrivals else 0
+    cpu = usage.ru_utime + usage.ru_stime
+    return seconds, usage.ru_maxrss / 1024, cpu, len(judge.arrivals), first
+
+
+def summarised(rows):
+    seconds, mib, cpu, calls, first = zip(*rows, strict=True)
+    return Timing(seconds, max(mib), median(cpu), max(calls), median(first))
+
+
+def timed(command, runs, judge):
+    return summarised([run_once(command, judge) for _ in range(runs)])
+
+
+def timed_in_turn(commands, runs, judge):
+    """The sides of a ratio alternate, since a machine's speed drifts from minute to minute."""
+    rounds = [[run_once(command, judge) for command in commands] for _ in range(runs)]
+    return [summarised(rows) for rows in zip(*rounds, strict=True)]
 
 
 def write_inputs(folder, copies, one_file):
@@ -148,7 +160,9 @@ def cluster():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="the long cases get at most 3")
+    parser.add_argument(
+        "--runs", type=int, default=5, help="140 jobs with a judge or a cluster get at most 3"
+    )
     runs = parser.parse_args().runs
     if not REAL.exists():
         sys.exit(f"The real jobs are missing: {REAL}")
@@ -171,23 +185,24 @@ def main():
         root = Path(name)
         help_ = timed([BIN / "secjudge", "--help"], runs * 2, judge)
         show("--help", help_, ("seconds", help_.median, 0.3))
-        small = timed(grade(root, 1, "llm"), runs, judge)
+        ours = grade(root, 1, "llm")
         script = Path(__file__).with_name("pydantic_evals_run.py").absolute()
-        rival = timed([sys.executable, script, judge.url, str(small.calls)], runs, judge)
+        theirs = [sys.executable, script, judge.url, str(timed(ours, 1, judge).calls)]
+        small, rival = timed_in_turn([ours, theirs], runs, judge)
         show(f"pydantic-evals, {rival.calls} calls", rival)
         share = ("share of the time of pydantic-evals", small.median / rival.median, 0.5)
         show("14 jobs, LLM judge", small, against_limit(small, 1.5), share)
         large = timed(grade(root, 10, "llm", "--no-cache"), few, judge)
         show("140 jobs in a folder, LLM judge", large, against_limit(large, 1.1))
-        base = timed(grade(root, 1, "rules", one_file=True), runs, judge)
+        files = [grade(root, copies, "rules", one_file=True) for copies in (1, 10)]
+        base, one = timed_in_turn(files, runs, judge)
         show("14 jobs in one file, rules", base)
-        one = timed(grade(root, 10, "rules", one_file=True), runs, judge)
         size = (root / "10-True" / "spans.json").stat().st_size / 1e6
         growth = ("times 14 jobs", one.median / base.median, 11)
         show(f"140 jobs in one {size:.0f} MB file, rules", one, ("MiB", one.mib, 150), growth)
-        some = timed(grade(root, 10, "rules"), runs, judge)
+        folders = [grade(root, copies, "rules") for copies in (10, 100)]
+        some, many = timed_in_turn(folders, runs, judge)
         show("140 jobs in a folder, rules", some)
-        many = timed(grade(root, 100, "rules"), few, judge)
         per_job = ("time per job against 140 jobs", many.median / 10 / some.median, 1)
         show("1,400 jobs in a folder, rules", many, ("MiB", many.mib, 200), per_job)
         with cluster() as address:
