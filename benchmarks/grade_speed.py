@@ -106,7 +106,7 @@ def summarised(rows):
 
 
 def timed(command, runs, judge):
-    return summarised([run_once(command, judge) for _ in range(runs)])
+    return timed_in_turn([command], runs, judge)[0]
 
 
 def timed_in_turn(commands, runs, judge):

@@ -77,7 +77,7 @@ def read_gold(path: Path) -> Iterator[tuple[str, Gold]]:
 def gold_of(row: Mapping[str, Any], where: str) -> Gold:
     given, written = row.get("input"), row["answer"]
     answer = list(map(as_text, written)) if type(written) is list else as_text(written)
-    if type(written) in (dict, bool) or not any(map(str.strip, answer)):
+    if type(written) in (dict, bool) or not "".join(answer).strip():
         raise InputError(f"{where} has no usable answer", "Give it as text or a list of labels.")
     text = given if type(given) is str else "" if given is None else to_json(given, 0)
     gold = Gold(id_of(row, where), task_named(row["task"], where), text, answer)

@@ -133,11 +133,10 @@ def _direct_use(dossier: Dossier) -> Backing | None:
 
 
 def _shipped(dossier: Dossier) -> Backing | None:
-    for located in dossier.results.of_the_flaw(Outcome.NO_PATH) + dossier.results.of_the_flaw(
-        Outcome.FUNCTION_LISTED
-    ):
-        reason = f"{located.call.tool} located {located.function} in {located.package}."
-        return Backing("contradicted", reason, located)
+    for outcome in (Outcome.NO_PATH, Outcome.FUNCTION_LISTED):
+        for located in dossier.results.of_the_flaw(outcome):
+            reason = f"{located.call.tool} located {located.function} in {located.package}."
+            return Backing("contradicted", reason, located)
     for reading in dossier.results:
         for name in filter(is_distinctive, dossier.flaw.functions):
             if hit := next((hit for hit in reading.hits if mentions(hit.content, name)), None):
