@@ -40,6 +40,7 @@ def isolated(tmp_path, monkeypatch):
     """Each test has an empty working folder, none of the user's settings, and only loopback."""
     for name in filter(_OURS.fullmatch, list(os.environ)):
         monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # It would hide output left unflushed.
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "support" / "offline"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

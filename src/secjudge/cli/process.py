@@ -40,7 +40,8 @@ def tune_process() -> None:
     # for the reading thread each time would leave the judge's slots idle.
     sys.setswitchinterval(0.0001)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
+        # The locale may be plain ASCII, and a pipe or log file must get each line as it is said.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
 
 
 def prepare_for_calls() -> None:
