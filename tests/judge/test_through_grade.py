@@ -23,6 +23,7 @@ def test_a_failed_judge_leaves_metrics_ungraded_and_a_second_run_finishes(cli, j
     assert cli(*GRADE, "--stages", "summary").code == 0
 
 
+@pytest.mark.timeout(900)
 def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     """The model is too small to grade well. This shows only that the protocol works."""
     monkeypatch.setenv("JUDGE_BASE_URL", llama_url)

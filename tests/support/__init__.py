@@ -19,8 +19,15 @@ def shared(relative):
     return path
 
 
+class _Process(subprocess.Popen):
+    def __exit__(self, *raised):
+        if raised[0]:
+            self.kill()  # Otherwise a failed test waits for ever for a process that runs on.
+        super().__exit__(*raised)
+
+
 def start(*arguments, **options):
     """Start secjudge as its own process, for tests of signals and of sharing."""
     command = [sys.executable, "-m", "secjudge", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, **{"env": os.environ, **pipes, **options})
+    return _Process(command, text=True, **{"env": os.environ, **pipes, **options})
