@@ -94,12 +94,17 @@ def bert(python, encoder, count, rounds):
     repository, layer, _ = ENCODERS[encoder]
     command = [python, "-c", ORACLE, repository, str(layer)]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **options) as oracle, open_workers(None) as workers:
+
+    async def scored(pairs):
+        async with open_workers(None) as workers:
+            return await bert_scores(encoder, pairs, workers)
+
+    with subprocess.Popen(command, **options) as oracle:
         oracle.stdout.readline()
         score_batch(encoder, [("warm", "up")])
 
         def ours(pairs):
-            return run_blocking(bert_scores(encoder, pairs, workers))
+            return run_blocking(scored(pairs))
 
         def theirs(pairs):
             print(json.dumps(pairs), file=oracle.stdin, flush=True)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 from support import ROOT
+from support.cluster import cluster  # noqa: F401 - a fixture
 from support.llama import llama_url  # noqa: F401 - a fixture
 from support.server import MockJudge, Server
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
+from support.cluster import SCHEDULER, WORKERS
 from support.server import Response, completion, prompt_of, ratings
 
 from secjudge.bench import rubric
@@ -277,3 +278,21 @@ def test_a_dask_cluster_gives_the_same_results(score, encoder, monkeypatch):
         remote = score("--encoder", encoder, "--scheduler", cluster.scheduler_address, **DEMO)
         assert cluster.scheduler.n_tasks == 3
     assert remote.json() | {"run_id": local["run_id"]} == local
+
+
+@pytest.mark.parametrize("lost", [SCHEDULER, WORKERS], ids=["scheduler", "workers"])
+def test_a_lost_cluster_leaves_the_explanations_ungraded(score, cases, cluster, monkeypatch, lost):
+    address, processes, client = cluster
+    client.close()
+
+    def lose_the_cluster_first(pairs):
+        for process in processes[lost]:
+            process.kill()
+        yield pairs
+
+    cases(ROUGE_EXAMPLE, ("cwe", "CWE-79", "CWE-79"))
+    monkeypatch.setattr("secjudge.runs.cluster._SECONDS_WITHOUT_WORKERS", 1)
+    monkeypatch.setattr("secjudge.bench.axes.bertscore._batches", lose_the_cluster_first)
+    outcome = score("--scheduler", address)
+    assert (outcome.code, outcome.json()["axes"]["explanation"]["score"]) == (3, None)
+    assert outcome.json()["axes"]["cwe"]["score"] == 1

@@ -1,41 +1,13 @@
 import json
-import socket
-import subprocess
+import shutil
+import signal
 import sys
 import threading
+from pathlib import Path
 
 import pytest
-from distributed import Client
-
-DASK = (
-    (sys.executable, "-m", "distributed.cli.dask_scheduler"),
-    (sys.executable, "-m", "distributed.cli.dask_worker"),
-)
-ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@pytest.fixture
-def cluster(tmp_path_factory):
-    """A real scheduler and two workers, each its own process, in another folder."""
-    port, folder = free_port(), tmp_path_factory.mktemp("cluster")
-    address = f"tcp://127.0.0.1:{port}"
-    commands = [[*DASK[0], *ON_LOOPBACK, "--port", str(port)]]
-    commands += [[*DASK[1], address, *ON_LOOPBACK, "--no-nanny", "--nthreads", "1"]] * 2
-    processes = [subprocess.Popen(each, cwd=folder, stderr=subprocess.DEVNULL) for each in commands]
-    try:
-        with Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield address, processes, client
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+from support import free_port
+from support.cluster import SCHEDULER, WORKERS
 
 
 def timeless(results):
@@ -69,23 +41,37 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert list(seen.values()) == ["[]"]
 
 
-@pytest.mark.parametrize("lost", [slice(0, 1), slice(1, 3)], ids=["scheduler", "workers"])
-def test_a_lost_cluster_leaves_an_incomplete_run(cli, real, cluster, judge, monkeypatch, lost):
+@pytest.mark.parametrize(
+    ("lost", "how"),
+    [(SCHEDULER, signal.SIGKILL), (WORKERS, signal.SIGKILL), (SCHEDULER, signal.SIGSTOP)],
+    ids=["scheduler", "workers", "silent scheduler"],
+)
+def test_a_lost_cluster_leaves_an_incomplete_run(cli, real, cluster, judge, monkeypatch, lost, how):
     address, processes, client = cluster
     client.close()
-    monkeypatch.setattr("secjudge.runs.executors._SECONDS_WITHOUT_WORKERS", 1)
+    monkeypatch.setattr("secjudge.runs.cluster._SECONDS_WITHOUT_WORKERS", 1)
 
-    def kill_half_way(request):
-        for process in processes[lost] if len(judge.requests) == 30 else ():
-            process.kill()
+    def stop_half_way(request):
+        # Five jobs are in hand, of nine calls at most, so one has finished and one has not begun.
+        for process in processes[lost] if len(judge.requests) == 46 else ():
+            process.send_signal(how)
 
-    judge.script = kill_half_way
+    judge.script = stop_half_way
     outcome = cli("grade", *real, "--scheduler", address, "--concurrency", "1")
     assert (outcome.code, "The Dask cluster failed" in outcome.err) == (3, True), outcome.err
     assert 0 < len(outcome.json()) < 14
 
 
-def test_a_missing_cluster_is_explained(cli, real, monkeypatch):
-    monkeypatch.setattr("secjudge.runs.executors._CONNECT_SECONDS", 0.5)
-    outcome = cli("grade", *real, "--scheduler", f"tcp://127.0.0.1:{free_port()}")
+def test_bad_input_that_a_worker_finds_is_not_blamed_on_the_cluster(cli, real, cluster):
+    traces = Path(shutil.copytree(real[-1], "traces", copy_function=shutil.copyfile))
+    traces.chmod(0o700)
+    (cut := min(traces.iterdir())).write_text("[")
+    outcome = cli("grade", *real[:-1], traces, "--scheduler", cluster[0])
+    assert (outcome.code, cut.name in outcome.err, "Dask" in outcome.err) == (3, True, False)
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "tls://127.0.0.1:{}", "127.0.0.1:x"])
+def test_a_missing_cluster_is_explained(cli, real, monkeypatch, address):
+    monkeypatch.setattr("secjudge.runs.cluster._CONNECT_SECONDS", 0.5)
+    outcome = cli("grade", *real, "--scheduler", address.format(free_port()))
     assert (outcome.code, "No Dask cluster" in outcome.err) == (3, True)

@@ -77,11 +77,10 @@ def test_a_trace_spread_over_files_is_put_together(parse, jobs, jobs_file):
 def test_the_first_job_comes_before_the_last_file_is_read(jobs, folder, jobs_file):
     async def drain():
         source, found = LocalFiles(jobs_file, folder, Selection()), {}
-        with open_workers(None) as workers:
-            async with aclosing(source.jobs(workers)) as each:
-                async for job in each:
-                    found[job.record.job_id] = len(job.spans)
-                    save(folder / "job-5.json", jobs[4].spans)
+        async with open_workers(None) as workers, aclosing(source.jobs(workers)) as each:
+            async for job in each:
+                found[job.record.job_id] = len(job.spans)
+                save(folder / "job-5.json", jobs[4].spans)
         return found
 
     (folder / "job-5.json").write_text("[")

@@ -1,6 +1,7 @@
 """What tests share: real data, loopback servers and ways to run the command."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,11 @@ def shared(relative):
     if not path.exists():
         pytest.skip(f"needs ../shared/data/{relative}")
     return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 class _Process(subprocess.Popen):

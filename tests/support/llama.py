@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import closing, suppress
@@ -10,7 +9,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from support import ROOT
+from support import ROOT, free_port
 
 _CACHE = ROOT / ".cache"
 _MODEL = _CACHE / "judge.gguf"
@@ -27,7 +26,7 @@ def llama_url(tmp_path_factory):
         pytest.skip("needs llama.cpp's llama-server on PATH or in .cache/llama/bin")
     if not _MODEL.exists():
         pytest.skip("needs the test model: run scripts/make_test_model.py")
-    port = _free_port()
+    port = free_port()
     command = [program, "--model", _MODEL, "--alias", "judge", "--offline"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     # More threads than free cores slow it badly, and other tests run beside it.
@@ -49,11 +48,6 @@ def llama_url(tmp_path_factory):
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _is_ready(port):

@@ -52,7 +52,7 @@ async def plant_defects(
 
 
 async def _sound_demo_jobs() -> list[Analysis]:
-    with open_workers(None) as workers:
-        async with aclosing(LocalFiles(DEMO_JOBS, None, Selection()).jobs(workers)) as jobs:
-            analyses = [analysis async for job in jobs for analysis in read_job(job)]
+    source = LocalFiles(DEMO_JOBS, None, Selection())
+    async with open_workers(None) as workers, aclosing(source.jobs(workers)) as jobs:
+        analyses = [analysis async for job in jobs for analysis in read_job(job)]
     return [analysis for analysis in analyses if analysis.job_id in SOUND_DEMO_JOBS]

@@ -101,8 +101,11 @@ async def parse_run(
     """Write every job's `Analysis`, and return what could not be read."""
     inputs.check()
     check_output(output, inputs.jobs_file, inputs.traces_file)
-    with open_workers(None) as workers, open_spool() as parsed:
-        async with open_server(settings, inputs.mode == "api") as server:
+    with open_spool() as parsed:
+        async with (
+            open_workers(None) as workers,
+            open_server(settings, inputs.mode == "api") as server,
+        ):
             source = source_of(inputs, server)
             async with aclosing(source.jobs(workers)) as jobs:
                 async for job in jobs:
@@ -147,19 +150,18 @@ async def _record(
     on_progress: OnProgress,
 ) -> Run:
     """Grade into a new run, and write its results file."""
-    async with open_grader(
-        settings,
-        store,
-        judge=options.judge,
-        stages=options.stages,
-        concurrency=options.concurrency,
-        cache=options.cache,
-    ) as grader:
-        with (
-            open_workers(options.scheduler) as workers,
-            ExitStack() as afterwards,
-            store.recording("cve", grader.judge) as run,
-        ):
+    async with (
+        open_grader(
+            settings,
+            store,
+            judge=options.judge,
+            stages=options.stages,
+            concurrency=options.concurrency,
+            cache=options.cache,
+        ) as grader,
+        open_workers(options.scheduler) as workers,
+    ):
+        with ExitStack() as afterwards, store.recording("cve", grader.judge) as run:
             afterwards.callback(_write_results, store, run, options)  # It needs the status.
             await grade_jobs(
                 source,

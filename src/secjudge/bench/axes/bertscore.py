@@ -1,6 +1,5 @@
 """BERTScore F1 as `bert-score` computes it with no idf, in batches that any worker can take."""
 
-import asyncio
 import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -36,7 +35,7 @@ async def bert_scores(
     scores: dict[Pair, float] = {}
 
     async def score(batch: list[Pair]) -> None:
-        done = await asyncio.wrap_future(workers.executor.submit(score_batch, encoder, batch))
+        done = await workers.run(score_batch, encoder, batch)
         scores.update(zip(batch, done, strict=True))
         on_progress(len(scores), len(distinct))
 

@@ -46,7 +46,7 @@ async def score_explanations(
     if encoder == NO_ENCODER or not items:
         return
     try:
-        with open_workers(scheduler) as workers:
+        async with open_workers(scheduler) as workers:
             scores = await bert_scores(encoder, pairs, workers, on_progress)
     except ImportError:
         raise missing_extra("BERTScore, on every worker,", "bertscore") from None
