@@ -2,13 +2,13 @@
 
 import json
 import os
-import socket
 import subprocess
 import time
 from contextlib import suppress
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from support import free_port
 
 # Phoenix has no setting to keep its gRPC port off other interfaces, so that server is left out.
 LAUNCH = """
@@ -34,8 +34,7 @@ def wait_for(url, ready, seconds, alive=lambda: True):
 
 @pytest.fixture
 def phoenix(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     settings = {
         "PHOENIX_HOST": "127.0.0.1",
         "PHOENIX_PORT": str(port),
@@ -57,6 +56,7 @@ def phoenix(tmp_path):
             server.kill()
 
 
+@pytest.mark.timeout(600)  # Phoenix may take minutes to start.
 def test_phoenix_shows_a_synced_run_once(cli, phoenix, monkeypatch):
     monkeypatch.setenv("SECJUDGE_SYNC_ENDPOINT", phoenix)
     monkeypatch.setenv("SECJUDGE_SYNC_PROJECT", "triage")
