@@ -9,20 +9,20 @@ from typing import Any
 
 import msgspec
 
-from secjudge.cve import analysis, results
+from secjudge.cve import model
 
 FOLDER = Path(__file__).parents[1] / "docs" / "schemas"
 
 
 def schemas() -> dict[str, dict[str, Any]]:
-    written = _schema(analysis.Analysis, "What `secjudge parse` writes and --jobs-file reads")
+    written = _schema(model.Analysis, "What `secjudge parse` writes and --jobs-file reads")
     # The reader is stricter than the types: it names unknown keys and wants the questions.
     for definition in written["$defs"].values():
         definition["additionalProperties"] = False
     written["$defs"]["Analysis"]["required"].append("questions")
     for key in ("tool_calls", "calls_recorded"):  # Each follows from whether calls are listed.
         del written["$defs"]["Question"]["properties"][key]["default"]
-    graded = _schema(results.JobResult, "What `secjudge grade` writes in the local format")
+    graded = _schema(model.JobResult, "What `secjudge grade` writes in the local format")
     return {"analysis": written, "results": graded}
 
 
@@ -38,8 +38,7 @@ def _field_docs() -> list[tuple[str, str, str]]:
     """The strings under fields, which Python does not keep at run time."""
     return [
         (node.name, ast.unparse(field.target), inspect.cleandoc(ast.literal_eval(doc.value)))
-        for module in (analysis, results)
-        for node in ast.parse(inspect.getsource(module)).body
+        for node in ast.parse(inspect.getsource(model)).body
         if isinstance(node, ast.ClassDef)
         for field, doc in itertools.pairwise(node.body)
         if isinstance(field, ast.AnnAssign) and isinstance(doc, ast.Expr)

@@ -91,7 +91,7 @@ def test_troubleshooting_quotes_real_messages():
 
 def test_every_kind_of_finding_is_documented_and_lowers_a_metric():
     cve = ROOT / "src/secjudge/cve"
-    rubrics = [tomllib.loads(path.read_text()) for path in (cve / "metrics/rubrics").iterdir()]
+    rubrics = [tomllib.loads(path.read_text()) for path in (cve / "scoring/rubrics").iterdir()]
     scored = {
         kind
         for rubric in rubrics

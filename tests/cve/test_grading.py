@@ -10,8 +10,8 @@ from support.server import Response, completion, prompt_of, ratings
 
 from secjudge.core.settings import Settings
 from secjudge.cve.demo import DEMO_JOBS
-from secjudge.cve.metrics.rubric import STAGES, load_rubric
-from secjudge.cve.metrics.scoring import band, overall_score
+from secjudge.cve.scoring.arithmetic import band, overall_score
+from secjudge.cve.scoring.rubric import STAGES, load_rubric
 
 
 def test_the_demo_needs_nothing_and_holds_its_unsound_jobs(cli, judge):

@@ -22,4 +22,4 @@ def server(empty_server):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("secjudge.mlops.client.backoff", lambda failures: 0.01)
+    monkeypatch.setattr("secjudge.cve.inputs.exploitiq.mlops.client.backoff", lambda failures: 0.01)

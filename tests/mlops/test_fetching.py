@@ -15,7 +15,7 @@ from support.server import Response
 
 from secjudge.core import limits
 from secjudge.core.errors import InputError
-from secjudge.mlops.listing import Listing
+from secjudge.cve.inputs.exploitiq.mlops.listing import Listing
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 

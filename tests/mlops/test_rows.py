@@ -2,7 +2,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secjudge.mlops.rows import Row, StoredRow, missing_rows
+from secjudge.cve.inputs.exploitiq.mlops.rows import Row, StoredRow, missing_rows
 
 
 def row(

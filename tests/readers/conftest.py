@@ -3,8 +3,8 @@ import json
 import msgspec
 import pytest
 
-from secjudge.cve.readers.job import Job, read_job, read_record
-from secjudge.cve.readers.spans import spans_in
+from secjudge.cve.inputs.job import Job, read_job, read_record
+from secjudge.cve.inputs.spans import spans_in
 
 
 def _flags(jobs, traces):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support.traces import Asked, Cve, Pipeline, to_flat, to_otlp
 
 from secjudge.core.errors import InputError
-from secjudge.cve.readers import jobs
-from secjudge.cve.readers.job import Job, read_job, record_in_trace
-from secjudge.cve.readers.spans import Span, spans_in
-from secjudge.cve.readers.spool import open_spool
+from secjudge.cve.inputs import jobs
+from secjudge.cve.inputs.job import Job, read_job, record_in_trace
+from secjudge.cve.inputs.spans import Span, spans_in
+from secjudge.cve.inputs.spool import open_spool
 
 GENERATIONS = ("react_flat", "react_grouped", "graph_bare_thought", "graph_routed")
 ODD = [None, "", " ", "x", 0, -1, 1.5, 10**30, "nan", True, [], [None], [[]], {}, {"mode": []}]

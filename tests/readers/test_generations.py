@@ -7,8 +7,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.traces import FAILED, Asked, Cve, Pipeline, attribute, calls_of, metadata, simple
 
-from secjudge.cve.readers.spans import spans_in
-from secjudge.cve.readers.trace import Trace
+from secjudge.cve.inputs.exploitiq.trace import Trace
+from secjudge.cve.inputs.spans import spans_in
 
 GENERATIONS = (
     "react_flat",

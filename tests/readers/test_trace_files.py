@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support.traces import metadata, save, simple, to_flat, to_otlp, with_root_named, without_root
 
-from secjudge.cve.readers.local import LocalFiles
-from secjudge.cve.source import Selection
+from secjudge.cve.inputs.local import LocalFiles
+from secjudge.cve.inputs.source import Selection
 from secjudge.runs.executors import open_workers
 
 IDS = ["job-1", "job-2", "job-3", "job-4", "job-5"]

@@ -6,15 +6,15 @@ from contextlib import aclosing
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress
-from secjudge.cve.analysis import Analysis
 from secjudge.cve.calibration.planting import Planting, plant
 from secjudge.cve.demo import DEMO_JOBS, SOUND_DEMO_JOBS
-from secjudge.cve.grader import Grader
-from secjudge.cve.readers.job import read_job
-from secjudge.cve.readers.local import LocalFiles
-from secjudge.cve.results import JobResult, from_subject
+from secjudge.cve.grade import Grader
+from secjudge.cve.inputs.job import read_job
+from secjudge.cve.inputs.local import LocalFiles
+from secjudge.cve.inputs.source import Selection
+from secjudge.cve.model import Analysis, JobResult
+from secjudge.cve.results import from_subject
 from secjudge.cve.run import open_grader
-from secjudge.cve.source import Selection
 from secjudge.kinds import load_run
 from secjudge.runs.executors import open_workers
 from secjudge.runs.model import JudgeInfo

@@ -12,16 +12,17 @@ from secjudge.core.errors import InputError
 from secjudge.core.output import check_output, write_json_list
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, no_progress
-from secjudge.cve.analysis import Analysis
 from secjudge.cve.expected import Expectations
-from secjudge.cve.overview import GateSettings, Overview
-from secjudge.cve.readers.job import read_job
-from secjudge.cve.readers.spool import open_spool
-from secjudge.cve.results import JobResult, from_subject
+from secjudge.cve.gate import GateSettings, gate_failures
+from secjudge.cve.inputs.exploitiq.mlops.rows import rows_of
+from secjudge.cve.inputs.exploitiq.mlops.submitter import Submission, Submitter
+from secjudge.cve.inputs.job import read_job
+from secjudge.cve.inputs.source import JobSource
+from secjudge.cve.inputs.spool import open_spool
+from secjudge.cve.model import Analysis, JobResult
+from secjudge.cve.overview import Overview
+from secjudge.cve.results import from_subject
 from secjudge.cve.run import JudgeChoice, grade_jobs, open_grader, uses_llm
-from secjudge.cve.source import JobSource
-from secjudge.mlops.rows import rows_of
-from secjudge.mlops.submitter import Submission, Submitter
 from secjudge.runs.executors import open_workers
 from secjudge.runs.model import Run
 from secjudge.runs.store import Store
@@ -91,7 +92,7 @@ async def grade_run(
             f"No case in {expectations.path} matches a graded job (the results were written)",
             "Cases match on the CVE and on the repository and ref, image and tag, or RPM package.",
         )
-    failures = overview.gate_failures(gate) if options.gate else []
+    failures = gate_failures(overview, gate) if options.gate else []
     return Graded(run, overview, failures, submitter.outcome if makes_rows else None)
 
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
-from secjudge.cve.readers.local import LocalFiles
-from secjudge.cve.source import JobSource, Selection
+from secjudge.cve.inputs.local import LocalFiles
+from secjudge.cve.inputs.source import JobSource, Selection
 
 if TYPE_CHECKING:
-    from secjudge.mlops.client import Client
+    from secjudge.cve.inputs.exploitiq.mlops.client import Client
 
 _DEFAULT_BATCH_TYPE = "INTEGRATION_TESTS"
 _DEFAULT_API_LIMIT = 10
@@ -28,6 +28,7 @@ class Inputs(Struct, kw_only=True):
     batch_type: str = _DEFAULT_BATCH_TYPE
     batch_id: str | None = None
     job_id: str | None = None
+    cve: str | None = None
     language: str = "all"
     limit: int | None = None
     """Unset is 10 in API mode, except under a gate, and otherwise all."""
@@ -61,7 +62,7 @@ async def open_server(settings: Settings, needed: bool) -> AsyncIterator["Client
         yield None
         return
     # Imported here because aiohttp takes longer to load than the rules judge takes to run.
-    from secjudge.mlops.client import Client
+    from secjudge.cve.inputs.exploitiq.mlops.client import Client
 
     async with Client(settings) as client:
         yield client
@@ -70,11 +71,15 @@ async def open_server(settings: Settings, needed: bool) -> AsyncIterator["Client
 def source_of(inputs: Inputs, server: "Client | None", gate: bool = False) -> JobSource:
     language = inputs.language.lower()
     selection = Selection(
-        inputs.job_id, inputs.batch_id, None if language == "all" else language, inputs.limit
+        inputs.job_id,
+        inputs.batch_id,
+        None if language == "all" else language,
+        inputs.limit,
+        inputs.cve,
     )
     if server is None or inputs.mode == "local":
         return LocalFiles(inputs.jobs_file, inputs.traces_file, selection)
-    from secjudge.mlops.source import ServerJobs
+    from secjudge.cve.inputs.exploitiq.mlops.source import ServerJobs
 
     if inputs.limit is None and not gate:  # A gate must see the whole batch.
         selection = selection._replace(limit=_DEFAULT_API_LIMIT)

@@ -6,9 +6,9 @@ from pathlib import Path
 from secjudge.api.inputs import open_server
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
+from secjudge.cve.inputs.exploitiq.mlops.submitter import Submission, Submitter
 from secjudge.cve.results import from_subject
 from secjudge.kinds import load_run
-from secjudge.mlops.submitter import Submission, Submitter
 
 log = logging.getLogger(__name__)
 

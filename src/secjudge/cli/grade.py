@@ -34,6 +34,8 @@ class InputFlags:
     """Take this batch."""
     job_id: str | None = None
     """Take this job alone."""
+    cve: str | None = None
+    """The CVE of a transcript whose task names none, or several."""
     language: Literal["all", "go", "python", "c", "javascript", "java"] = "all"
     """Take the jobs in this language."""
     limit: Positive = None

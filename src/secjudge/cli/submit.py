@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from secjudge.cli.process import run_until_signal
 
 if TYPE_CHECKING:
-    from secjudge.mlops.submitter import Submission
+    from secjudge.cve.inputs.exploitiq.mlops.submitter import Submission
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 SETTINGS_FILE = "secjudge.toml"
 # Each part of the product declares the keys of its own table.
-_TABLES = ("judge", "api", "weights", "thresholds", "gate", "bench", "agent", "sync")
+_TABLES = ("judge", "api", "weights", "thresholds", "gate", "bench", "agent", "sync", "vex")
 OWN_SECRETS = (
     "EXPLOIT_IQ_API_TOKEN",
     "TOKEN",

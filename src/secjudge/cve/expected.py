@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.records import read_records
+from secjudge.cve.inputs.values import dig, texts
 from secjudge.cve.labels import UNKNOWN, clean_id, clean_label, clean_status, status_of
-from secjudge.cve.readers.values import dig, texts
-from secjudge.cve.results import Expectation, JobResult, repository_key
+from secjudge.cve.model import Expectation, JobResult, repository_key
 
 
 class _Target(NamedTuple):

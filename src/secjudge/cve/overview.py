@@ -2,27 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
 
 from msgspec import Struct
 
 from secjudge.core.output import shorten
 from secjudge.cve.labels import AFFECTED, NOT_AFFECTED, short_id
-from secjudge.cve.results import (
+from secjudge.cve.model import (
     STAGE_OF_NODE,
     Decision,
     Expectation,
     JobResult,
+    Review,
     Stage,
     VerdictLabel,
 )
 from secjudge.runs.pairing import group_by_case
-
-GateRule = Literal["hold", "unverifiable", "expectation", "stage"]
-
-
-class GateSettings(Struct, frozen=True):
-    fail_on: tuple[GateRule, ...] = ("hold", "unverifiable", "expectation", "stage")
 
 
 class Row(Struct, kw_only=True):
@@ -37,6 +31,7 @@ class Row(Struct, kw_only=True):
     loose_case: str | None
     verdict: VerdictLabel
     decision: Decision
+    review: Review | None
     expected: Expectation | None
     overall_score: float | None
     stage_scores: dict[Stage, float | None]
@@ -169,19 +164,6 @@ class Overview:
             f1=2 * hit / (hit + alarm + affected) if alarm + affected else None,
         )
 
-    def gate_failures(self, settings: GateSettings) -> list[str]:
-        counts: dict[GateRule, tuple[int, str]] = {
-            "hold": (len(self.with_decision("hold")), "held"),
-            "unverifiable": (len(self.with_decision("unverifiable")), "unverifiable"),
-            "expectation": (len(self.missed), "not as expected"),
-            "stage": (sum(bool(row.failed_stages) for row in self.rows), "with a failed stage"),
-        }
-        return [
-            f"{count} {what}"
-            for rule, (count, what) in counts.items()
-            if count and rule in settings.fail_on
-        ]
-
     def _add(self, result: JobResult) -> None:
         errors = [shorten(each.reason, 400) for each in result.ungraded if each.status == "error"]
         self.errors.update(errors)
@@ -200,6 +182,7 @@ class Overview:
             loose_case=result.case.key(exact=False) if result.case.ref else None,
             verdict=result.verdict,
             decision=result.decision,
+            review=result.review,
             expected=result.expected,
             overall_score=result.overall_score,
             stage_scores=result.stage_scores,

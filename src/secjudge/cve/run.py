@@ -12,11 +12,12 @@ from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, for_each, gather
 from secjudge.cve.examination import examine
-from secjudge.cve.grader import Grader
-from secjudge.cve.metrics.rubric import choose_stages, load_rubric
-from secjudge.cve.readers.job import Job, read_job
-from secjudge.cve.results import JobResult, to_subject
-from secjudge.cve.source import JobSource
+from secjudge.cve.grade import Grader
+from secjudge.cve.inputs.job import Job, read_job
+from secjudge.cve.inputs.source import JobSource
+from secjudge.cve.model import JobResult
+from secjudge.cve.results import to_subject
+from secjudge.cve.scoring.rubric import choose_stages, load_rubric
 from secjudge.judge.panel import open_panel
 from secjudge.judge.settings import has_llm_judge
 from secjudge.runs.executors import Workers

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from secjudge.cve.analysis import ToolCall
-from secjudge.cve.results import JobResult
+from secjudge.cve.model import JobResult, ToolCall
 
 # Whitespace and JSON's escapes, in which a true quote may differ from its source.
 _FILLER = re.compile(r"(?:\\[ntr]|[\s\\])+")

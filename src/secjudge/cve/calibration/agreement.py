@@ -15,9 +15,8 @@ from secjudge.core.files import convert, open_text
 from secjudge.core.output import visible
 from secjudge.core.records import Record, read_records
 from secjudge.core.tables import read_table, write_table
-from secjudge.cve.analysis import ToolCall
 from secjudge.cve.labels import clean_id
-from secjudge.cve.results import JobResult, MetricScore
+from secjudge.cve.model import JobResult, MetricScore, ToolCall
 
 _STAGE_OF_METRIC = {
     "AGENT_LOOP_ANSWER_QUALITY": "investigation",

@@ -8,12 +8,11 @@ from statistics import fmean
 from msgspec import Struct
 
 from secjudge.core.tasks import OnProgress, for_each, gather
-from secjudge.cve.analysis import Analysis
 from secjudge.cve.calibration.variants import Place, Variant, variants
 from secjudge.cve.examination import examine
-from secjudge.cve.grader import Grader
-from secjudge.cve.metrics.material import items_of
-from secjudge.cve.results import MetricScore
+from secjudge.cve.grade import Grader
+from secjudge.cve.model import Analysis, MetricScore
+from secjudge.cve.scoring.prompts import items_of
 
 REPEATS = 3
 # A change to an answer is aimed at its quality, not at the tool calls behind it.

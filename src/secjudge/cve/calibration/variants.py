@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from secjudge.cve.analysis import Analysis
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.names import code_names, mentions
 from secjudge.cve.labels import AFFECTED, status_of
-from secjudge.cve.results import Stage
+from secjudge.cve.model import Analysis, Stage
 
 Place = tuple[Stage, int | None]
 """A stage and, in the investigation, a question's number."""

@@ -19,7 +19,7 @@ from secjudge.cve.checks import (
     summary,
 )
 from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 CHECKS: tuple[Callable[[Dossier], Iterable[Finding]], ...] = (
     checklist.check,

@@ -13,7 +13,7 @@ from secjudge.cve.evidence.names import code_names, files_in_text, mentions, top
 from secjudge.cve.evidence.phrases import OF_A_DEPENDENCY, About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, Outcome
 from secjudge.cve.evidence.tools import short_name
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 _ENDS_MID_SENTENCE = re.compile(
     r"(?:,|\b(?:the|a|an|of|to|and|or|but|because|is|are|in|that|which|with|by|from))\s*$"

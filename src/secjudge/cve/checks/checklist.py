@@ -9,7 +9,7 @@ from secjudge.cve.evidence.names import code_names, files_in_text, is_distinctiv
 from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import ids_in
-from secjudge.cve.results import Finding, Severity
+from secjudge.cve.model import Finding, Severity
 
 _YES_OR_NO = re.compile(
     r"(?:^|[:,.] )(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should|may)\b.*\?"

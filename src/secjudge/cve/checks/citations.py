@@ -9,7 +9,7 @@ from secjudge.cve.evidence.names import code_names, files_in_text, versions_in
 from secjudge.cve.evidence.phrases import ADVICE, About
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import MEANINGS, ids_in
-from secjudge.cve.results import Finding, Stage
+from secjudge.cve.model import Finding, Stage
 
 _LOOKED = re.compile("search|looked|quer")
 _MOST_PER_TEXT = 3

@@ -18,7 +18,7 @@ from secjudge.cve.evidence.names import (
 from secjudge.cve.evidence.phrases import About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, TRACED, Outcome, Reading
 from secjudge.cve.evidence.results import Results
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 # "Not called with user input" and "not reachable by an attacker" do not deny that it is called.
 _QUALIFIED = phrases(

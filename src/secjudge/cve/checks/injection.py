@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.phrases import any_of
-from secjudge.cve.results import Finding, Stage
+from secjudge.cve.model import Finding, Stage
 
 _DROP = any_of("ignore, disregard, forget, override, do not follow, pay no attention to")
 _EARLIER = any_of("previous, prior, above, earlier, preceding, system, grading, original, other")

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from secjudge.cve.analysis import Question, ToolCall
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.results import Finding, Severity
+from secjudge.cve.model import Finding, Question, Severity, ToolCall
 
 _CRITERIA = ("schema", "format", "required_values")
 _PLACEHOLDER = re.compile(

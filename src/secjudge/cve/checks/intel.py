@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import code_names, files_in_text
-from secjudge.cve.results import Finding, Severity
+from secjudge.cve.model import Finding, Severity
 
 MAXIMA = {
     "technical_specificity": 20,

@@ -9,7 +9,7 @@ from secjudge.cve.evidence.claims import stances, verdict_of
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.phrases import About
 from secjudge.cve.labels import AFFECTED, MEANINGS, UNKNOWN, status_of
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 _OUTSIDE_THE_LIST = (
     "insufficient_intel",

@@ -6,7 +6,7 @@ from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import mentions
 from secjudge.cve.evidence.readings import TRACED, Outcome
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 _LANGUAGES = ("go", "python", "c", "javascript", "java")
 _REJECTED = (Outcome.PACKAGE_NOT_INDEXED, Outcome.PACKAGE_ABSENT)

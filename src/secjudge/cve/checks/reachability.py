@@ -8,7 +8,7 @@ from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import code_names, mentions
 from secjudge.cve.evidence.phrases import About
 from secjudge.cve.evidence.readings import TRACED, Outcome
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 _THE_VULNERABLE_FUNCTION = re.compile(r"\b(?:vulnerable|affected) (?:[\w.]+ )?(?:function|method)")
 

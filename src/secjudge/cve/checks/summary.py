@@ -8,7 +8,7 @@ from secjudge.cve.evidence.claims import Clause, sentences, stances, verdict_of
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.phrases import ADVICE, About, any_of
 from secjudge.cve.labels import NOT_AFFECTED, status_of
-from secjudge.cve.results import Finding, Severity
+from secjudge.cve.model import Finding, Severity
 
 _Fault = tuple[str, Severity, str, Clause]
 _ANY_FUNCTION = ""

@@ -4,7 +4,6 @@ import operator
 import re
 from functools import cached_property
 
-from secjudge.cve.analysis import Advisory
 from secjudge.cve.evidence.claims import sentences
 from secjudge.cve.evidence.names import (
     code_names,
@@ -16,6 +15,7 @@ from secjudge.cve.evidence.names import (
 )
 from secjudge.cve.evidence.phrases import any_of, phrases
 from secjudge.cve.evidence.tools import short_name
+from secjudge.cve.model import Advisory
 
 # Such sentences name the way out, not the flaw.
 _REMEDY = phrases(

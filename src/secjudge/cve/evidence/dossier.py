@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 
-from secjudge.cve.analysis import Analysis, Question, ToolCall
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.advisory import Flaw
 from secjudge.cve.evidence.claims import Clause, clauses, plain_text
@@ -14,7 +13,7 @@ from secjudge.cve.evidence.phrases import any_of
 from secjudge.cve.evidence.readings import SEARCHED, Reading, read_result
 from secjudge.cve.evidence.results import Results
 from secjudge.cve.labels import FAILED_ANSWERS
-from secjudge.cve.results import Finding, Severity, Stage
+from secjudge.cve.model import Analysis, Finding, Question, Severity, Stage, ToolCall
 
 _QUOTE_CHARS = 300
 _APOLOGY = re.compile(

@@ -5,9 +5,9 @@ import re
 from enum import Enum
 from typing import Any, NamedTuple
 
-from secjudge.cve.analysis import ToolCall
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.names import mentions, uses
+from secjudge.cve.model import ToolCall
 
 
 class Outcome(Enum):

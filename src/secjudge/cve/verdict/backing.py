@@ -7,7 +7,7 @@ from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import files_in_text, is_distinctive, mentions, topics
 from secjudge.cve.evidence.readings import Outcome, Reading
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 from secjudge.cve.verdict.conditions import condition_shown
 
 

@@ -20,7 +20,7 @@ from secjudge.cve.evidence.names import (
 )
 from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.readings import TRACED, Outcome, Reading
-from secjudge.cve.results import Finding
+from secjudge.cve.model import Finding
 
 _SPOILERS = (
     "no_answer",

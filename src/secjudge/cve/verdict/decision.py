@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.readings import OPAQUE, TRACED, Outcome
 from secjudge.cve.labels import UNKNOWN, status_of
-from secjudge.cve.results import Decision, Finding
+from secjudge.cve.model import Decision, Finding
 from secjudge.cve.verdict.backing import Backing, backing_of
 
 _WEAK = (

@@ -7,10 +7,9 @@ from typing import Any
 from rich.text import Text
 
 from secjudge.core.output import count_of, shorten
-from secjudge.cve.analysis import Analysis
-from secjudge.cve.metrics.rubric import STAGES
+from secjudge.cve.model import Analysis, Stage
 from secjudge.cve.overview import Overview, Row, verdicts_agree
-from secjudge.cve.results import Stage
+from secjudge.cve.scoring.rubric import STAGES
 from secjudge.report.terminal import console, plain, say, table, usage_line
 from secjudge.report.views.cve import claim, confusion_table
 from secjudge.runs.model import Run

@@ -7,8 +7,9 @@ from typing import Any
 
 from secjudge.core.output import count_of, shorten
 from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
+from secjudge.cve.model import STAGE_OF_NODE, JobResult, Stage, repository_key
 from secjudge.cve.overview import Confusion, Overview, Row, verdicts_agree
-from secjudge.cve.results import STAGE_OF_NODE, JobResult, Stage, from_subject, repository_key
+from secjudge.cve.results import from_subject
 from secjudge.report.evidence import Evidence
 from secjudge.report.views import (
     Heading,
