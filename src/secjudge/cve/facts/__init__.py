@@ -1,0 +1,1 @@
+"""What tool results and independent evidence establish, as typed facts."""

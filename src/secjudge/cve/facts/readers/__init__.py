@@ -1,0 +1,24 @@
+"""One reader for each kind of tool result. Only a reader knows a tool's name or its output."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.metadata import entry_points
+
+from secjudge.cve.facts.model import Fact
+from secjudge.cve.model import ToolCall
+
+Reader = Callable[[ToolCall], Iterable[Fact] | None]
+"""Returns None for a call that is not its tool's, or whose result has a shape it does not know."""
+
+
+def read(call: ToolCall) -> list[Fact] | None:
+    """The facts in a tool's result. None when no reader understands it."""
+    for reader in _readers():
+        if (facts := reader(call)) is not None:
+            return list(facts)
+    return None
+
+
+@cache
+def _readers() -> list[Reader]:
+    return [each.load() for each in entry_points(group="secjudge.readers")]

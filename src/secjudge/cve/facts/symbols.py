@@ -1,0 +1,40 @@
+"""A function or method, with as much of its qualified name as is known."""
+
+import re
+from typing import NamedTuple
+
+
+class Symbol(NamedTuple):
+    name: str
+    container: str = ""
+    """Its class, or its receiver's type."""
+    module: str = ""
+    """Its import path, Java package or Python module, whole or in part."""
+
+    def __str__(self) -> str:
+        return f"{self.container}.{self.name}" if self.container else self.name
+
+    def may_be(self, other: "Symbol") -> bool:
+        """The same name, and no qualifier that both have and that differs."""
+        containers = self.container and other.container
+        modules = self.module and other.module
+        return (
+            self.name == other.name
+            and not (containers and self.container != other.container)
+            and not (modules and not _one_ends_other(self.module, other.module))
+        )
+
+
+def symbol_of(text: str) -> Symbol:
+    """Reads `org.acme.Reader.read(InputStream)`, `x/net/html.Parse` or `(*Server).Serve`."""
+    plain = re.sub(r"\(\*?([\w./-]+)\)\.", r"\1.", text.strip(" \t\"'`")).partition("(")[0]
+    qualifier, _, name = re.sub(r"::|#", ".", plain.strip()).rpartition(".")
+    module, _, last = qualifier.rpartition(".")
+    if last[:1].isupper() and "/" not in last:
+        return Symbol(name, last, module)
+    return Symbol(name, "", qualifier)
+
+
+def _one_ends_other(one: str, other: str) -> bool:
+    shorter, longer = sorted((re.split(r"[./]", one), re.split(r"[./]", other)), key=len)
+    return longer[-len(shorter) :] == shorter
