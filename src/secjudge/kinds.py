@@ -1,4 +1,4 @@
-"""The kinds of run, and loading a run of any kind by its id or from its results file."""
+"""The kinds of run, and loading or showing a run of any kind."""
 
 import importlib
 import itertools
@@ -8,16 +8,24 @@ from pathlib import Path
 from secjudge.core.errors import InputError
 from secjudge.core.records import read_records
 from secjudge.core.settings import Settings
+from secjudge.report.view import View
 from secjudge.runs.model import Run, RunKind
 from secjudge.runs.store import Store
 
-# Each of these packages has a `results` module with a `KIND`. They load only when needed.
+# Each of these packages has a `results.KIND` and a `view.run.VIEW`. They load only when needed.
 _KINDS = ("cve", "bench", "agent")
 
 
 def kind_named(name: str) -> RunKind:
     kind: RunKind = importlib.import_module(f"secjudge.{name}.results").KIND
     return kind
+
+
+def view_of(run: Run) -> View:
+    if not run.subjects:
+        raise InputError(f"Run {run.id} has no results", "List the runs with 'secjudge runs'.")
+    view: View = importlib.import_module(f"secjudge.{run.kind}.view.run").VIEW(run)
+    return view
 
 
 def load_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support.server import Response, completion, prompt_of, ratings
 
-from secjudge.report.views.cve import CveView
+from secjudge.cve.view.run import CveView
 
 SUFFIXES = ("html", "md", "xml", "csv", "json")
 AWKWARD = (

@@ -82,9 +82,10 @@ async def grade_run(
             if not overview.rows:
                 raise _nothing_read(source)
             if options.report:
-                from secjudge.report.formats import write_report
+                from secjudge.kinds import view_of
+                from secjudge.report.formats import write_view
 
-                write_report(store.with_subjects(run), options.report)
+                write_view(options.report, view_of(store.with_subjects(run)))
             if makes_rows and not from_server:
                 await submitter.add(map(from_subject, store.subjects(run)))
     if expectations and not expectations.matched_any:

@@ -115,7 +115,7 @@ def write_report(run: Run | File, output: File) -> None:
     from secjudge.report import formats
 
     check_output(Path(output), None if isinstance(run, Run) else Path(run))
-    formats.write_report(run if isinstance(run, Run) else load_run(run), Path(output))
+    formats.write_view(Path(output), kinds.view_of(run if isinstance(run, Run) else load_run(run)))
 
 
 def _path(file: File | None) -> Path | None:

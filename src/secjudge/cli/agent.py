@@ -171,8 +171,8 @@ def monitor(
     from secjudge.agent.monitor import Monitor
     from secjudge.agent.project import statuses
     from secjudge.agent.runner import Options
+    from secjudge.agent.view.terminal import show_cycle
     from secjudge.core.output import check_output
-    from secjudge.report.terminal.agent import show_cycle
 
     project, suite = _load(paths, flags)
     check_output(history, *(entry.file for entry in suite.entries))
@@ -231,7 +231,7 @@ def fleet(
         Exit 1 on a regression, an outage, an anomaly, a fleet-wide failure or a lack of data.
     """
     from secjudge.agent.fleet import history_files, roll_up
-    from secjudge.report.terminal.agent import show_fleet
+    from secjudge.agent.view.terminal import show_fleet
 
     summary = roll_up(history_files(history, dir))
     if json:
@@ -275,15 +275,16 @@ def _once(flags: Once, suite: "Suite", work: Callable[["Options"], Coroutine[Any
 
 
 def _show(outcome: "Outcome", flags: Once, against_baselines: bool = False) -> None:
+    from secjudge.agent.view.terminal import show_results
     from secjudge.core.output import write_json_list
-    from secjudge.report.terminal.agent import show_results
 
     if flags.output:
         write_json_list(flags.output, outcome.results)
     if flags.report:
-        from secjudge.report.formats import write_report
+        from secjudge.kinds import view_of
+        from secjudge.report.formats import write_view
 
-        write_report(outcome.run, flags.report)
+        write_view(flags.report, view_of(outcome.run))
     if flags.json:
         _print_json(outcome.results)
     else:

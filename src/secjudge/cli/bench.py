@@ -19,9 +19,9 @@ Positive = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 def demo() -> None:
     """Score a small synthetic set on all seven axes, with no key and no download."""
     from secjudge.bench.demo import GOLD, PREDICTIONS, score_demo
+    from secjudge.bench.view.terminal import show_scores
     from secjudge.core.settings import Settings
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.bench import show_scores
 
     show_scores(*run_until_signal(score_demo(Settings())))
     say(f"The items and answers are synthetic:\n  {GOLD}\n  {PREDICTIONS}")
@@ -98,11 +98,11 @@ def run(
     from msgspec.structs import asdict
 
     from secjudge.bench.asking import ask
+    from secjudge.bench.view.terminal import show_causes
     from secjudge.cli.progress import progress_bar
     from secjudge.core.output import count_of
     from secjudge.core.settings import Settings
     from secjudge.report.terminal import say, usage_line
-    from secjudge.report.terminal.bench import show_causes
 
     with progress_bar("Asking") as on_progress:
         asked = run_until_signal(
@@ -153,10 +153,10 @@ def score(
         scheduler: Compute BERTScore on the Dask cluster at this address.
     """
     from secjudge.bench import rubric, scoring
+    from secjudge.bench.view.terminal import show_scores
     from secjudge.cli.progress import progress_bar
     from secjudge.core.settings import Settings
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.bench import show_scores
 
     with progress_bar("Scoring") as on_progress:
         summary, items = run_until_signal(

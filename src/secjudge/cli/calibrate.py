@@ -25,8 +25,8 @@ def calibrate(
     from secjudge.core.output import check_output, count_of
     from secjudge.core.settings import Settings
     from secjudge.cve.calibration.agreement import measure, write_sheet
+    from secjudge.cve.calibration.terminal import show_agreement, show_planting
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.calibration import show_agreement, show_planting
 
     settings = Settings()
     if not (sheet or labels):

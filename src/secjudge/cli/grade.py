@@ -124,8 +124,8 @@ def parse(*, source: InputFlags | None = None, output: Path | None = None) -> in
     """
     from secjudge.api.grading import parse_run
     from secjudge.core.settings import Settings
+    from secjudge.cve.view.terminal import parsed_row, show_parsed
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.cve import parsed_row, show_parsed
 
     rows: list[tuple[str, ...]] = []
     output = output or _default_output("parsed_data_preview.json")
@@ -147,8 +147,8 @@ def _grade_and_show(inputs: "Inputs", options: "GradeOptions") -> int:
 
     with progress_bar("Grading") as on_progress:
         graded = run_until_signal(grade_run(inputs, options, Settings(), on_progress))
+    from secjudge.cve.view.terminal import show_run
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.cve import show_run
 
     show_run(graded.run, graded.overview)
     written = " and ".join(str(path) for path in (options.output, options.report) if path)

@@ -14,8 +14,8 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
     from secjudge.core.errors import InputError
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.kinds import load_run
-    from secjudge.report.formats import check_format, write_report, write_spot_check
+    from secjudge.kinds import load_run, view_of
+    from secjudge.report.formats import check_format, write_sheet, write_view
     from secjudge.report.terminal import say
 
     if not (output or sheet):
@@ -29,9 +29,11 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
         )
     loaded = load_run(run, Settings())
     if sheet:
-        write_spot_check(loaded, sheet)
+        from secjudge.bench.view.run import spot_check_sheet
+
+        write_sheet(sheet, spot_check_sheet(loaded))
     if output:
-        write_report(loaded, output)
+        write_view(output, view_of(loaded))
     say(f"Wrote {' and '.join(str(path) for path in (output, sheet) if path)}.")
 
 
@@ -49,16 +51,17 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
     from secjudge.api.comparing import comparison_of
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.report.formats import check_format, write_comparison
+    from secjudge.kinds import view_of
+    from secjudge.report.comparison.terminal import show_comparison
+    from secjudge.report.comparison.view import ComparisonView
+    from secjudge.report.formats import check_format, write_view
     from secjudge.report.terminal import say
-    from secjudge.report.terminal.comparison import show_comparison
-    from secjudge.report.views.comparison import ComparisonView
 
     check_format(report)
     check_output(report, Path(baseline), Path(candidate))
     comparison, after = comparison_of(baseline, candidate, Settings())
     show_comparison(ComparisonView(comparison))
     if report:
-        write_comparison(comparison, after, report)
+        write_view(report, ComparisonView(comparison), view_of(after))
         say(f"Wrote {report}.")
     return comparison.exit_code

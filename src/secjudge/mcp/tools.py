@@ -53,7 +53,7 @@ async def list_runs(limit: int = 20) -> Any:
 
 async def summarise_run(run: str = "latest") -> Any:
     """Summarise a run of any kind. `run` is a run id, `latest` or a results file."""
-    return formats.view_of(_run(run)).summary()
+    return kinds.view_of(_run(run)).summary()
 
 
 async def show_job(
@@ -170,7 +170,7 @@ async def write_report(output: str, run: str = "latest", overwrite: bool = False
     check_output(path, Path(run))
     if path.exists() and not overwrite:
         raise InputError(f"{output} exists", "Name another file, or set overwrite.")
-    formats.write_report(_run(run), path)
+    formats.write_view(path, kinds.view_of(_run(run)))
     return {"file": str(path)}
 
 
@@ -197,7 +197,7 @@ def _run(name: str, kind: str | None = None) -> Run:
 def _finished(run_id: str) -> Any:
     """A run's summary. An incomplete run is a failure, lest it be read as a clean one."""
     run = _run(run_id)
-    summary = msgspec.to_builtins(formats.view_of(run).summary())
+    summary = msgspec.to_builtins(kinds.view_of(run).summary())
     if run.status != "complete":
         raise ServiceError(
             f"Run {run.id} is incomplete. {' '.join(summary['notes'])[:2000]}",

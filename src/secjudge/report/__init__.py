@@ -1,1 +1,1 @@
-"""Runs and comparisons, shown in the terminal or written as files."""
+"""The formats: terminal, HTML, Markdown, JUnit, CSV and JSON. Each subject brings its own view."""

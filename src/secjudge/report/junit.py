@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from secjudge.core.output import shorten, visible
 from secjudge.core.redaction import mask_known
-from secjudge.report.views import TestCase, View
+from secjudge.report.view import TestCase, View
 
 
 def junit(view: View) -> str:

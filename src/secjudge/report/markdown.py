@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from secjudge.core.output import shorten, visible
 from secjudge.core.redaction import mask_known
-from secjudge.report.views import Table, View
+from secjudge.report.view import Table, View
 
 _MOST_ROWS, _MOST_CHARACTERS = 20, 300
 # Emphasis, code, links, maths, emoji, table bars and bare addresses. Inside a word, `_` is text.

@@ -3,21 +3,21 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from secjudge.core.output import count_of, shorten, to_json, visible
 from secjudge.core.redaction import mask_known
-from secjudge.cve.overview import verdicts_agree
-from secjudge.report.views import View, figure
+from secjudge.report.view import View, figure
 
 
 def page(*views: View) -> Iterator[str]:
     """All text is written into the markup, escaped. The page embeds no data for a script."""
+    packages = [__package__, *(type(view).__module__.rpartition(".")[0] for view in views)]
+    loader = ChoiceLoader([PackageLoader(package) for package in packages])
     templates = Environment(
-        loader=PackageLoader(__package__),
+        loader=loader,
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
@@ -30,8 +30,11 @@ def page(*views: View) -> Iterator[str]:
         "figure": figure,
         "json": to_json,
     }
-    templates.tests["agreeing"] = verdicts_agree
-    style, script = _asset("report.css"), _asset("report.js")
+    assets = dict.fromkeys(["report.css", "report.js", *(n for view in views for n in view.assets)])
+    style, script = (
+        "".join(loader.get_source(templates, name)[0] for name in assets if name.endswith(suffix))
+        for suffix in (".css", ".js")
+    )
     policy = (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -48,10 +51,6 @@ def _shown(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return visible(mask_known(value))
     return "" if value is None else value
-
-
-def _asset(name: str) -> str:
-    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
 def _digest(source: str) -> str:

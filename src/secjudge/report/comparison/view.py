@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from secjudge.core.output import count_of
-from secjudge.report.views import Heading, Sheet, Table, TestCase, View
+from secjudge.report.view import Heading, Sheet, Table, TestCase, View
 from secjudge.runs.comparison import Comparison, MetricChange
 from secjudge.runs.statistics import FEWEST_CASES
 

@@ -10,8 +10,8 @@ from secjudge.core.output import count_of, shorten
 from secjudge.cve.model import Analysis, Stage
 from secjudge.cve.overview import Overview, Row, verdicts_agree
 from secjudge.cve.scoring.rubric import STAGES
+from secjudge.cve.view.run import claim, confusion_table
 from secjudge.report.terminal import console, plain, say, table, usage_line
-from secjudge.report.views.cve import claim, confusion_table
 from secjudge.runs.model import Run
 
 _MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 10, 3, 16, 5

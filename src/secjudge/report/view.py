@@ -38,6 +38,9 @@ class TestCase(NamedTuple):
 
 class View(ABC):
     template: str
+    """The page's body: a file in the `templates` folder beside the view's module."""
+    assets: tuple[str, ...] = ()
+    """The .css and .js files in that folder, which follow the shell's own."""
     run: Run
 
     @abstractmethod

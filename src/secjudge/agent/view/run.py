@@ -7,7 +7,7 @@ import msgspec
 
 from secjudge.agent.results import AgentResult, skipped_notes
 from secjudge.core.output import count_of, shorten
-from secjudge.report.views import (
+from secjudge.report.view import (
     Heading,
     Sheet,
     Table,
@@ -109,3 +109,6 @@ class AgentView(View):
                 for each in self.worst_first
             ]
         }
+
+
+VIEW = AgentView

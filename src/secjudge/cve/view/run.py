@@ -10,8 +10,9 @@ from secjudge.cve.labels import AFFECTED, NOT_AFFECTED
 from secjudge.cve.model import STAGE_OF_NODE, JobResult, Stage, repository_key
 from secjudge.cve.overview import Confusion, Overview, Row, verdicts_agree
 from secjudge.cve.results import from_subject
-from secjudge.report.evidence import Evidence
-from secjudge.report.views import (
+from secjudge.cve.view.quotes import Evidence
+from secjudge.cve.view.scores import Cell, Spread, cells, spreads
+from secjudge.report.view import (
     Heading,
     Sheet,
     Table,
@@ -24,7 +25,6 @@ from secjudge.report.views import (
     unfinished_cases,
     ungraded_text,
 )
-from secjudge.report.views.scores import Cell, Spread, cells, spreads
 from secjudge.runs.model import Run, mean_scores
 
 # In the order of the pipeline's stages, with names that fit above a heat map.
@@ -64,6 +64,7 @@ class CveView(View):
     most_opened = 500
     """A page holds the evidence of this many jobs, the worst, so that a browser can open it."""
     claim = staticmethod(claim)
+    agree = staticmethod(verdicts_agree)
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -302,3 +303,6 @@ class CveView(View):
 
 def _named(metric: str, question: int | None) -> str:
     return f"{metric} question {question}" if question else metric
+
+
+VIEW = CveView

@@ -1,8 +1,8 @@
 """A comparison on one screen."""
 
 from secjudge.core.output import shorten
+from secjudge.report.comparison.view import ComparisonView
 from secjudge.report.terminal import console, plain, say, table
-from secjudge.report.views.comparison import ComparisonView
 
 _MOST_ROWS = {"Metrics": None, "Cases to look at": 20, "Left out": 5, "Largest falls": 5}
 _STYLES = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "plain": "bold"}

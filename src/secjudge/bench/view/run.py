@@ -7,7 +7,8 @@ import msgspec
 
 from secjudge.bench.model import Interval
 from secjudge.bench.results import items_of, summary_of
-from secjudge.report.views import (
+from secjudge.core.errors import InputError
+from secjudge.report.view import (
     Heading,
     Sheet,
     Table,
@@ -138,14 +139,6 @@ class BenchView(View):
             ),
         ]
 
-    def spot_check_sheet(self) -> Sheet:
-        """It leaves out the scores, which would sway the person who fills it in."""
-        columns = ("id", "task", "input", "reference", "prediction", "correct", "notes")
-        return columns, (
-            (each.id, each.task, each.input, each.reference, each.prediction, "", "")
-            for each in self.scored.spot_check
-        )
-
     def test_cases(self) -> Iterator[TestCase]:
         yield from unfinished_cases(self.run)
         for item, subject in zip(self.items, self.run.subjects, strict=True):
@@ -188,3 +181,19 @@ class BenchView(View):
         return run_summary(self.run, self.heading(), measured) | {
             "bench": msgspec.structs.replace(self.scored, spot_check=[])
         }
+
+
+def spot_check_sheet(run: Run) -> Sheet:
+    """The seeded sample of free-text answers. It has no scores, which would sway its reader."""
+    if run.kind != "bench" or not run.subjects or not (sample := summary_of(run).spot_check):
+        raise InputError(
+            f"Run {run.id} has no spot-check sample",
+            "Name a bench run with free-text answers. For a CVE run, use 'calibrate --sheet'.",
+        )
+    columns = ("id", "task", "input", "reference", "prediction", "correct", "notes")
+    return columns, (
+        (each.id, each.task, each.input, each.reference, each.prediction, "", "") for each in sample
+    )
+
+
+VIEW = BenchView

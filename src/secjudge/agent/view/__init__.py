@@ -1,0 +1,1 @@
+"""Agent tests, as the terminal and the reports show them."""

@@ -1,0 +1,1 @@
+"""A benchmark run, as the terminal and the reports show it."""

@@ -1,0 +1,1 @@
+"""A graded run of CVE analyses, as the terminal and the reports show it."""
