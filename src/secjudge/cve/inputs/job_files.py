@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from secjudge.core.errors import InputError
@@ -13,6 +14,8 @@ from secjudge.cve.inputs.record import JobRecord
 from secjudge.cve.inputs.source import MOST_PROBLEMS
 from secjudge.cve.inputs.span_files import SUFFIXES
 from secjudge.cve.inputs.spans.otlp import SPANS_AT
+from secjudge.cve.inputs.transcripts import chat
+from secjudge.cve.inputs.transcripts.analysis import analysis_of
 from secjudge.cve.inputs.values import UNREADABLE, WrongOption
 from secjudge.cve.results import KIND
 
@@ -27,7 +30,7 @@ def records_in_files(source: Path, note: Callable[[str], None]) -> Iterator[tupl
         found: list[InputError] = []
         on_fault = partial(_collect, found, path)
         try:
-            for record in _records(_values(path, source, on_fault), on_fault):
+            for record in _records(_values(path, source, on_fault), path, on_fault):
                 any_read = True
                 yield record
         except WrongOption as error:  # In a folder, traces and results may lie beside their jobs.
@@ -61,9 +64,16 @@ def _values(path: Path, source: Path, on_fault: OnBadLine) -> Iterator[Record]:
             yield from parse_records(stream, str(path), on_fault, SPANS_AT)
 
 
-def _records(values: Iterator[Record], on_fault: OnBadLine) -> Iterator[tuple[str, JobRecord]]:
+def _records(
+    values: Iterator[Record], path: Path, on_fault: OnBadLine
+) -> Iterator[tuple[str, JobRecord]]:
     any_jobs = False
     for where, value in values:
+        if not any_jobs and isinstance(value, dict) and chat.recognises(value):
+            for each in chat.read(chain([value], (rest.value for rest in values))):
+                analysis = analysis_of(each, each.id or path.stem, None, str(path))
+                yield where, JobRecord(analysis.job_id, analysis.cve_id, analyses=[analysis])
+            return
         if not any_jobs and spans.format_of(value):
             raise WrongOption(f"{where} holds spans, not jobs")
         if not any_jobs and isinstance(value, dict) and KIND.recognises(value):

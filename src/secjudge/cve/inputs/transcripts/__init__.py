@@ -1,0 +1,1 @@
+"""Any agent's log."""
