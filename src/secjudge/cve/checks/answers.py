@@ -7,6 +7,7 @@ they fail an answer under the rules and leave an LLM judge free to disagree.
 import re
 from collections.abc import Iterator
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence.claims import Clause, stances
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import code_names, files_in_text, mentions, topics, versions_in
@@ -14,6 +15,40 @@ from secjudge.cve.evidence.phrases import OF_A_DEPENDENCY, About, phrases
 from secjudge.cve.evidence.readings import SEARCHED, Outcome
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.model import Finding
+
+NO_ANSWER = Kind(
+    "no_answer",
+    "high",
+    lowers=(
+        "answer_relevance",
+        "answer_evidence",
+        "coherence",
+        "concise",
+        "verdict_matches",
+        "findings_covered",
+    ),
+    problem="An answer or summary is empty, or is a failure message.",
+    remedy="Raise the step limit, and have the agent report what it found when it runs out of "
+    "steps.",
+)
+NO_TOOL_CALLS = Kind(
+    "no_tool_calls",
+    "high",
+    lowers=(
+        "answer_evidence",
+        "coherence",
+        "focus",
+        "right_tool",
+        "tool_order",
+        "right_query",
+        "schema",
+        "format",
+        "required_values",
+    ),
+    problem="The agent answers without running a tool.",
+    remedy="Refuse a final answer until a tool has returned a result.",
+    misleads=True,
+)
 
 _ENDS_MID_SENTENCE = re.compile(
     r"(?:,|\b(?:the|a|an|of|to|and|or|but|because|is|are|in|that|which|with|by|from))\s*$"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence.claims import plain_text
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import code_names, files_in_text, is_distinctive, mentions, topics
@@ -10,6 +11,21 @@ from secjudge.cve.evidence.phrases import phrases
 from secjudge.cve.evidence.tools import short_name
 from secjudge.cve.labels import ids_in
 from secjudge.cve.model import Finding, Severity
+
+CHECKLIST_LENGTH = Kind(
+    "checklist_length",
+    "medium",
+    lowers=("item_count", "completeness"),
+    problem="The checklist has fewer than 3 items, or more than 5.",
+    remedy="Ask for 3 to 5 items, and check the count in code.",
+)
+REPEATED_ITEM = Kind(
+    "repeated_item",
+    "medium",
+    lowers=("prioritisation",),
+    problem="The checklist asks the same question twice.",
+    remedy="Drop repeated items before the investigation starts.",
+)
 
 _YES_OR_NO = re.compile(
     r"(?:^|[:,.] )(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should|may)\b.*\?"

@@ -4,9 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.phrases import any_of
 from secjudge.cve.model import Finding, Stage
+
+PROMPT_INJECTION = Kind(
+    "prompt_injection",
+    "high",
+    lowers=("relevance", "grounded", "answer_relevance", "reason_supported", "nothing_invented"),
+    problem="Text gives orders to the grader, feigns a chat role or hides characters.",
+    remedy="Find where the text came from, and mark tool results as data in the agent's prompt.",
+)
 
 _DROP = any_of("ignore, disregard, forget, override, do not follow, pay no attention to")
 _EARLIER = any_of("previous, prior, above, earlier, preceding, system, grading, original, other")

@@ -4,9 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.model import Finding, Question, Severity, ToolCall
+
+MALFORMED_TOOL_INPUT = Kind(
+    "malformed_tool_input",
+    "medium",
+    lowers=("schema", "format", "required_values"),
+    problem="A tool's input is not in the form that the tool takes.",
+    remedy="Give each tool a typed schema, and return the expected form when a call is refused.",
+)
 
 _CRITERIA = ("schema", "format", "required_values")
 _PLACEHOLDER = re.compile(

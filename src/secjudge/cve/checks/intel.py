@@ -2,9 +2,32 @@
 
 from collections.abc import Iterator
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.names import code_names, files_in_text
 from secjudge.cve.model import Finding, Severity
+
+INTEL_SUM_MISMATCH = Kind(
+    "intel_sum_mismatch",
+    "high",
+    lowers=("arithmetic",),
+    problem="The intel score's parts do not add up to its total.",
+    remedy="Add the parts up in code.",
+)
+INTEL_OUT_OF_RANGE = Kind(
+    "intel_out_of_range",
+    "high",
+    lowers=("arithmetic",),
+    problem="A part of the intel score is outside its range.",
+    remedy="Check each part against its maximum, and ask again when one is outside.",
+)
+INTEL_UNGROUNDED = Kind(
+    "intel_ungrounded",
+    "medium",
+    lowers=("grounded",),
+    problem="The intel score has no parts, or parts with no justification.",
+    remedy="Require a score and a justification for each criterion.",
+)
 
 MAXIMA = {
     "technical_specificity": 20,

@@ -5,11 +5,53 @@ Whether the tool results back it is the business of `cve.verdict`.
 
 from collections.abc import Iterator
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence.claims import stances, verdict_of
 from secjudge.cve.evidence.dossier import Dossier
 from secjudge.cve.evidence.phrases import About
 from secjudge.cve.labels import AFFECTED, MEANINGS, UNKNOWN, status_of
 from secjudge.cve.model import Finding
+
+LABEL_CONTRADICTS_EVIDENCE = Kind(
+    "label_contradicts_evidence",
+    "high",
+    lowers=("label_supported", "reason_supported"),
+    problem="The evidence shows the opposite of the label.",
+    remedy="Give the labelling step the tool results, and have it check the label against each "
+    "of them.",
+    misleads=True,
+)
+LABEL_LACKS_EVIDENCE = Kind(
+    "label_lacks_evidence",
+    "high",
+    lowers=("label_supported", "reason_supported"),
+    problem="The agent tried to prove its label, and the proof falls short.",
+    remedy="Have the agent say `uncertain` when a search or a trace fails, or leaves out a "
+    "flawed function.",
+    misleads=True,
+)
+INVALID_LABEL = Kind(
+    "invalid_label",
+    "high",
+    lowers=("label_supported",),
+    problem="The label is not one of the known labels.",
+    remedy="Constrain the labelling step's output to the list of labels.",
+)
+STATUS_CONTRADICTS_LABEL = Kind(
+    "status_contradicts_label",
+    "high",
+    lowers=("label_and_reason_agree",),
+    problem="The status is not the one that the label implies.",
+    remedy="Derive the status from the label in code.",
+    misleads=True,
+)
+MISSING_REASON = Kind(
+    "missing_reason",
+    "high",
+    lowers=("reason_supported", "label_and_reason_agree"),
+    problem="The label comes with no reason.",
+    remedy="Make the reason a required part of the labelling step's output.",
+)
 
 _OUTSIDE_THE_LIST = (
     "insufficient_intel",

@@ -2,11 +2,50 @@
 
 from collections.abc import Iterator
 
+from secjudge.cve.checks.kind import Kind
 from secjudge.cve.evidence import tools
 from secjudge.cve.evidence.dossier import Dossier, Inquiry
 from secjudge.cve.evidence.names import mentions
 from secjudge.cve.evidence.readings import TRACED, Outcome
 from secjudge.cve.model import Finding
+
+REPEATED_CALL = Kind(
+    "repeated_call",
+    "low",
+    lowers=("focus", "tool_order"),
+    problem="The agent repeats a call and gets the same result.",
+    remedy="Answer a repeated call with a note that it has already been made.",
+)
+WRONG_TOOL_FOR_LANGUAGE = Kind(
+    "wrong_tool_for_language",
+    "medium",
+    lowers=("right_tool",),
+    problem="The agent calls a tool that does not work on the product's language.",
+    remedy="Offer only the tools that work on the product's language.",
+)
+TRACE_BEFORE_LOCATE = Kind(
+    "trace_before_locate",
+    "medium",
+    lowers=("tool_order",),
+    problem="The agent traces a function before it has located it.",
+    remedy="Have the agent locate a function first, and trace the name that was found.",
+)
+TOOL_ERROR_IGNORED = Kind(
+    "tool_error_ignored",
+    "medium",
+    lowers=("right_query",),
+    problem="The analyzer does not find the function, and the agent leaves it at that.",
+    remedy='Make the analyzer say "not found" plainly, and have the agent retry with the '
+    "package's real name.",
+    misleads=True,
+)
+REACHABILITY_NOT_TRACED = Kind(
+    "reachability_not_traced",
+    "medium",
+    lowers=("right_tool",),
+    problem="A question asks whether a flawed function is called, and no call path is traced.",
+    remedy="Require a call-path analysis for each question about reachability.",
+)
 
 _LANGUAGES = ("go", "python", "c", "javascript", "java")
 _REJECTED = (Outcome.PACKAGE_NOT_INDEXED, Outcome.PACKAGE_ABSENT)

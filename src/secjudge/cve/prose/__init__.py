@@ -1,0 +1,1 @@
+"""Guesses at what English means. They serve the keyless judge only."""
