@@ -246,7 +246,7 @@ def test_an_archive_that_expands_too_far_is_refused(cli):
 )
 def test_bad_input_is_named_and_the_old_output_kept(cli, dataset, name, content, message):
     write(name, content)
-    write("gold.jsonl", "old")
+    write("gold.jsonl", old := '{"id": "1", "task": "cwe", "answer": "CWE-79"}')
     outcome = cli("bench", "import", dataset, name, "--output", "gold.jsonl")
-    assert (outcome.code, Path("gold.jsonl").read_text()) == (2, "old")
+    assert (outcome.code, Path("gold.jsonl").read_text()) == (2, old)
     assert message in outcome.err

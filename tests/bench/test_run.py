@@ -69,9 +69,9 @@ def test_an_answer_that_the_server_broke_off_is_a_failure(cli, serve, gold, scor
 
 
 def test_a_refused_key_keeps_the_old_predictions(cli, serve, gold):
-    Path("predictions.jsonl").write_text("old")
+    Path("predictions.jsonl").write_text(old := '{"id": "1", "prediction": "old"}')
     outcome = cli(*RUN, "--model", "m", "--endpoint", serve(lambda _: Response(401)).url)
-    assert (outcome.code, Path("predictions.jsonl").read_text()) == (3, "old")
+    assert (outcome.code, Path("predictions.jsonl").read_text()) == (3, old)
     assert "MODEL_API_KEY" in outcome.out
 
 

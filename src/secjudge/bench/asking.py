@@ -104,7 +104,7 @@ async def ask(
     on_progress: OnProgress = no_progress,
 ) -> Asked:
     """Write a prediction for every item. One that failed has an `error`, and is asked next time."""
-    check_output(output, gold)
+    check_output(output, gold, kind="predictions")
     chosen = bench_settings(settings, concurrency=concurrency, max_tokens=max_tokens)
     prompts = _Prompts(gold, Classifier(chosen.synonyms))
     url = endpoint.rstrip("/").removesuffix("/chat/completions")

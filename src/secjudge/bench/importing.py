@@ -51,7 +51,7 @@ def import_dataset(
     on_progress: OnProgress = no_progress,
 ) -> Imported:
     """`labels` is a file of `id` and `answer` that takes the place of the dataset's own."""
-    check_output(output, path, labels)
+    check_output(output, path, labels, kind="gold")
     dataset, task = dataset.lower(), task and task_named(task, "--task")
     importer = _importer(dataset, None if labels else task)
     chosen, result = bench_settings(settings, seed=seed), Imported()

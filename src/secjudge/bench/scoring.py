@@ -70,7 +70,7 @@ async def score(
     on_progress: OnProgress = no_progress,
 ) -> Scored:
     """Score every gold item, record the run, and write the results file if one is named."""
-    check_output(output, gold, predictions)
+    check_output(output, gold, predictions, kind="bench results")
     chosen = bench_settings(settings, encoder=encoder, seed=seed)
     source = "--weights" if weights else f"{SETTINGS_FILE}, [bench.weights]"
     weights = rubric.checked_weights(weights or chosen.weights, source)

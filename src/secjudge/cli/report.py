@@ -21,12 +21,8 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
     if not (output or sheet):
         raise InputError("No report file is named", "Add, for example, --output report.html.")
     check_format(output)
-    check_output(output, Path(run))
-    check_output(sheet, Path(run), output)
-    if sheet and sheet.is_file():
-        raise InputError(
-            f"{sheet} exists, and may be filled in", "Name another file, or remove it."
-        )
+    check_output(output, Path(run), kind="report")
+    check_output(sheet, Path(run), output, kind="sheet")
     loaded = load_run(run, Settings())
     if sheet:
         from secjudge.bench.view.run import spot_check_sheet
@@ -58,7 +54,7 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
     from secjudge.report.terminal import say
 
     check_format(report)
-    check_output(report, Path(baseline), Path(candidate))
+    check_output(report, Path(baseline), Path(candidate), kind="report")
     comparison, after = comparison_of(baseline, candidate, Settings())
     show_comparison(ComparisonView(comparison))
     if report:

@@ -7,12 +7,20 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 
 from secjudge.core.errors import InputError, SecjudgeError, ServiceError
 from secjudge.core.redaction import mask_known
+from secjudge.core.settings import Settings
+
+if TYPE_CHECKING:
+    from secjudge.core.file_kinds import Kind
+
+_STATE_FILES = ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "locks", ".gitignore")
+# Readers pass over these kinds in a folder, so `--jobs-file .` can write its results there again.
+_NEVER_READ = ("results", "report", "bench results", "agent results", "history")
 
 # Control characters but tab and newline, and those that hide or reorder text.
 HIDDEN_CHARACTERS = re.compile(
@@ -45,17 +53,65 @@ def write_error(path: Path, error: OSError) -> SecjudgeError:
     return InputError(f"{path} cannot be written: {error.strerror}", "Choose a writable path.")
 
 
-def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+def check_output(path: Path | None, *inputs: Path | None, kind: "Kind | None" = None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would destroy something.
+
+    Every command calls this for each file that the user names. `inputs` are the files and folders
+    that it reads. An existing file is replaced only by another of its own `kind`.
+    """
     if path is None:
         return
-    if any(source and source.resolve() == path.resolve() for source in inputs):
-        raise InputError(f"{path} is both an input and an output", "Name another output file.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir():
-        raise InputError(f"{path} is a folder", "Name a file to write.")
-    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise InputError(f"{path} cannot be written", "Choose a path in a writable folder.")
+    _refuse_unwritable(path)
+    for source in filter(None, inputs):
+        if _is_same(path, source) or (kind not in _NEVER_READ and _is_file_in(path, source)):
+            raise InputError(f"{path} is both an input and an output", "Name another output file.")
+    home = Settings().home
+    if any(path.resolve().is_relative_to((home / name).resolve()) for name in _STATE_FILES):
+        raise InputError(f"{path} belongs to the state folder", "Name another output file.")
+    if kind and path.is_file():
+        _refuse_other_kind(path, kind)
+
+
+def _refuse_unwritable(path: Path) -> None:
+    try:
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.is_dir():
+            raise InputError(f"{path} is a folder", "Name a file to write.")
+        writable = folder.is_dir() and os.access(path if path.exists() else folder, os.W_OK)
+        path.resolve()
+    except (OSError, ValueError, RuntimeError, StopIteration):  # Too long, or a loop of links.
+        writable = False
+    if not writable:
+        raise InputError(f"{path} cannot be written", "Choose a file in a writable folder.")
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    """Also through a link, or in another case where the file system ignores case."""
+    with suppress(OSError, ValueError):
+        return path.samefile(other) and path.is_file()  # A terminal can be read and written.
+    return os.path.realpath(path) == os.path.realpath(other)
+
+
+def _is_file_in(path: Path, folder: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(os.path.realpath(folder))
+
+
+def _refuse_other_kind(path: Path, kind: "Kind") -> None:
+    from secjudge.core.file_kinds import SIGNATURES, kind_of
+
+    try:
+        found = kind_of(path)
+    except OSError:
+        found = None
+    if found in (kind, "empty"):
+        return
+    if kind == "sheet":
+        cause = f"{path} exists, and may be filled in"
+    elif found and found != "empty":
+        cause = f"{path} holds {SIGNATURES[found].noun}, not {SIGNATURES[kind].noun}"
+    else:
+        cause = f"{path} exists, and holds something other than {SIGNATURES[kind].noun}"
+    raise InputError(cause, "Name another file, or remove this one first.")
 
 
 @contextmanager
@@ -66,6 +122,8 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[IO[str]]:
     draft = target if in_place else target.with_name(f".secjudge-{secrets.token_hex(4)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.is_file():  # A file that its owner made private stays private.
+            mode &= target.stat().st_mode | 0o600
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, mode)
         with os.fdopen(
             descriptor, "w", encoding="utf-8", errors="backslashreplace", newline=""
