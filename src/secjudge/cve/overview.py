@@ -1,11 +1,13 @@
-"""What a reader of a run wants first: what to hold, what to fix, and what was expected."""
+"""What a reader of a run wants first: what to publish, what to fix, and what was expected."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from msgspec import Struct
 
 from secjudge.core.output import shorten
+from secjudge.core.settings import Settings
 from secjudge.cve.labels import AFFECTED, NOT_AFFECTED, short_id
 from secjudge.cve.model import (
     STAGE_OF_NODE,
@@ -16,6 +18,7 @@ from secjudge.cve.model import (
     Stage,
     VerdictLabel,
 )
+from secjudge.cve.review.standing import Reviews, Stale, Standing, VexSettings
 from secjudge.runs.pairing import group_by_case
 
 
@@ -32,8 +35,17 @@ class Row(Struct, kw_only=True):
     verdict: VerdictLabel
     decision: Decision
     review: Review | None
+    """The review in force today, which may be newer than the result."""
+    stale: Stale | None = None
+    objection: str | None = None
+    """Why even a supported verdict of its case is not published."""
+    published: bool = False
+    """Whether `vex` would state it as affected or not affected."""
     expected: Expectation | None
+    passed: bool | None
+    """Never true without an overall score."""
     overall_score: float | None
+    """None too if a failure left a metric ungraded."""
     stage_scores: dict[Stage, float | None]
     failed_stages: list[Stage]
     errors: int
@@ -45,21 +57,18 @@ class Row(Struct, kw_only=True):
 
 
 class Fix(Struct, kw_only=True):
-    """The findings that share a cause, tool and language."""
+    """The findings of one kind."""
 
     kind: str
-    tool: str | None
-    language: str
     example: str
-    verdicts: int = 0
-    """How many held verdicts they undermine."""
+    """The message of one of them: if it can be, one that cost a verdict."""
     serious: int = 0
     findings: int = 0
-    rows: list[int] = []
-
-    @property
-    def where(self) -> str:
-        return ", ".join(filter(None, (self.tool, self.language)))
+    rows: set[int] = set()
+    lost: set[int] = set()
+    """The rows whose verdicts they undermine."""
+    tools: set[str | None] = set()
+    languages: set[str] = set()
 
 
 class Confusion(Struct):
@@ -79,28 +88,41 @@ class Confusion(Struct):
 class Overview:
     """Built in one pass, keeping only a row per job, so that a run of any size fits."""
 
-    def __init__(self, results: Iterable[JobResult]) -> None:
+    def __init__(self, results: Iterable[JobResult], settings: Settings | None = None) -> None:
         self.rows: list[Row] = []
         self.errors: Counter[str] = Counter()
         """How many metrics each cause left ungraded."""
         self.skipped = self.dropped_quotes = self.splits = self.truncated = self.synthetic = 0
-        self._fixes: dict[tuple[str, str | None, str], Fix] = {}
-        for result in results:
-            self._add(result)
+        self._fixes: dict[str, Fix] = {}
+        settings = settings or Settings()
+        trust = settings.section("vex", VexSettings).trust
+        for standing in Reviews(settings.reviews).standings(self._adding(results), trust):
+            self._place(standing)
 
-    @property
+    @cached_property
     def worst_first(self) -> list[Row]:
         """Unsupported "not affected" leads, since that is what reaches customers."""
-        order = {"hold": 0, "unverifiable": 1, "supported": 2}
+        decisions = ("hold", "unverifiable", "supported")
         return sorted(
             self.rows,
             key=lambda row: (
-                order[row.decision.status],
-                row.decision.status != "supported" and row.verdict.status == AFFECTED,
-                row.decision.status != "supported" and row.verdict.status != NOT_AFFECTED,
-                -1 if row.errors or row.overall_score is None else row.overall_score,
+                row.published,
+                not row.published and row.verdict.status != NOT_AFFECTED,
+                not row.published and row.verdict.status != AFFECTED,
+                decisions.index(row.decision.status),
+                row.decision.cause != "contradicted",
+                -1 if row.overall_score is None else row.overall_score,
             ),
         )
+
+    @property
+    def published(self) -> list[Row]:
+        return [row for row in self.rows if row.published]
+
+    @property
+    def waiting(self) -> list[Row]:
+        """What cannot be published yet, worst first."""
+        return [row for row in self.worst_first if not row.published]
 
     def with_decision(self, status: str) -> list[Row]:
         return [row for row in self.worst_first if row.decision.status == status]
@@ -108,7 +130,7 @@ class Overview:
     @property
     def fixes(self) -> list[Fix]:
         return sorted(
-            self._fixes.values(), key=lambda fix: (-fix.verdicts, -fix.serious, -fix.findings)
+            self._fixes.values(), key=lambda fix: (-len(fix.lost), -fix.serious, -fix.findings)
         )
 
     @property
@@ -164,6 +186,21 @@ class Overview:
             f1=2 * hit / (hit + alarm + affected) if alarm + affected else None,
         )
 
+    def _adding(self, results: Iterable[JobResult]) -> Iterator[JobResult]:
+        for result in results:
+            self._add(result)
+            yield result
+
+    def _place(self, standing: Standing) -> None:
+        for job in standing.jobs:
+            row = self.rows[job.index]
+            row.stale = standing.stale
+            if row.review and not (standing.review or standing.stale):
+                row.stale = Stale(row.review, "the reviews file in this folder does not have it")
+            row.review, row.objection = standing.review, standing.objection
+        for job in standing.published:
+            self.rows[job.index].published = True
+
     def _add(self, result: JobResult) -> None:
         errors = [shorten(each.reason, 400) for each in result.ungraded if each.status == "error"]
         self.errors.update(errors)
@@ -184,25 +221,25 @@ class Overview:
             decision=result.decision,
             review=result.review,
             expected=result.expected,
-            overall_score=result.overall_score,
+            passed=None if result.passed and result.overall_score is None else result.passed,
+            overall_score=None if errors else result.overall_score,
             stage_scores=result.stage_scores,
             failed_stages=[stage for stage in result.stages if stage in failed],
             errors=len(errors),
         )
         self.rows.append(row)
-        undermined = set()
         for finding in result.findings:
-            key = (finding.kind, finding.tool, result.analysis.language)
             fix = self._fixes.setdefault(
-                key, Fix(kind=key[0], tool=key[1], language=key[2], example=finding.message)
+                finding.kind, Fix(kind=finding.kind, example=finding.message)
             )
             fix.findings += 1
             fix.serious += finding.severity == "high"
-            fix.rows += [] if fix.rows[-1:] == [row.index] else [row.index]
-            if finding.undermines_verdict and key not in undermined:
-                undermined.add(key)
-                fix.example = fix.example if fix.verdicts else finding.message
-                fix.verdicts += 1
+            fix.rows.add(row.index)
+            fix.tools.add(finding.tool)
+            fix.languages.add(result.analysis.language)
+            if finding.undermines_verdict:
+                fix.example = fix.example if fix.lost else finding.message
+                fix.lost.add(row.index)
 
 
 def verdicts_agree(rows: Iterable[Row]) -> bool:

@@ -22,6 +22,8 @@ def junit(view: View) -> str:
             if case.fault:
                 message = _text(case.message)
                 SubElement(element, case.fault, message=shorten(message, 200)).text = message
+            if case.output:
+                SubElement(element, "system-out").text = _text(case.output)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
-from secjudge.core.output import count_of, shorten
+from secjudge.core.output import count_of, shorten, visible
+from secjudge.core.redaction import mask_known
 from secjudge.runs.model import Run, Subject
 
 SUMMARY_VERSION = 1
@@ -34,6 +36,9 @@ class TestCase(NamedTuple):
     name: str
     fault: Literal["failure", "error", "skipped"] | None = None
     message: str = ""
+    """Why it has the fault."""
+    output: str = ""
+    """What to show with it, whether or not it has a fault."""
 
 
 class View(ABC):
@@ -62,6 +67,12 @@ class View(ABC):
     @property
     def about(self) -> str:
         return f"Run {self.run.id}. Judge: {self.run.judge}."
+
+
+def anchor(*names: str) -> str:
+    """What follows `#` in a link to something so named. It is the same in every report."""
+    # Masked first, since a secret is no longer recognised once it is percent-encoded.
+    return "/".join(quote(visible(mask_known(name)), safe="") for name in names)
 
 
 def figure(value: float | None, decimals: int = 2, absent: str = "not graded") -> str:

@@ -14,6 +14,7 @@ from secjudge.report.view import (
     TestCase,
     Tone,
     View,
+    anchor,
     figure,
     incompleteness,
     run_summary,
@@ -43,6 +44,10 @@ class AgentView(View):
     def why(result: AgentResult) -> str:
         failures = " ".join(f"{each.name}: {each.reason}" for each in result.failures)
         return " ".join(filter(None, [result.error, failures]))
+
+    @staticmethod
+    def anchor(result: AgentResult) -> str:
+        return anchor("test", result.name)
 
     def heading(self) -> Heading:
         outcomes = [self.outcome(each) for each in self.results]

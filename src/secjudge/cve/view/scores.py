@@ -4,9 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from secjudge.cve.model import STAGE_OF_NODE, Stage
 from secjudge.runs.model import Subject, mean_scores
 
 _BINS = 10
+# In the order of the pipeline's stages, with names that fit above a heat map.
+METRIC_TITLES = {
+    "CHECKLIST_PROMPT_ALIGNMENT": "Checklist alignment",
+    "CHECKLIST_QUALITY": "Checklist quality",
+    "AGENT_LOOP_ANSWER_QUALITY": "Answer quality",
+    "AGENT_LOOP_REASONING_QUALITY": "Reasoning quality",
+    "AGENT_LOOP_TOOL_SELECTION_QUALITY": "Tool selection",
+    "AGENT_LOOP_TOOL_CALL_INTEGRITY": "Tool call integrity",
+    "SUMMARY_QUALITY": "Summary quality",
+    "JUSTIFICATION_QUALITY": "Label reason",
+    "INTEL_SCORE_FIDELITY": "Intel score",
+}
 
 
 class Cell(NamedTuple):
@@ -30,6 +43,22 @@ class Spread(NamedTuple):
     bins: list[int]
     failed: int
     ungraded: int
+
+
+def metric_titles(subjects: Sequence[Subject]) -> dict[str, str]:
+    """The metrics that the run has, by name."""
+    names = dict.fromkeys(
+        [each.metric for subject in subjects for each in subject.scores]
+        + [each.metric for subject in subjects for each in subject.ungraded]
+    )
+    known = {name: title for name, title in METRIC_TITLES.items() if name in names}
+    return known | {name: name for name in names if name not in known}
+
+
+def stage_of(metric: str) -> Stage:
+    """A metric of a later version stands with the investigation."""
+    named = (stage for stage in STAGE_OF_NODE.values() if metric.lower().startswith(stage))
+    return next(named, "investigation")
 
 
 def cells(subject: Subject, metrics: Iterable[str]) -> dict[str, Cell]:

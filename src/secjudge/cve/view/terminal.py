@@ -1,32 +1,60 @@
 """A graded run, and a parsed one, on one screen."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from secjudge.core.output import count_of, shorten
-from secjudge.cve.model import Analysis, Stage
+from secjudge.cve.model import Analysis
 from secjudge.cve.overview import Overview, Row, verdicts_agree
-from secjudge.cve.scoring.rubric import STAGES
-from secjudge.cve.view.run import claim, confusion_table
+from secjudge.cve.view import words
+from secjudge.cve.view.tables import confusion_table
 from secjudge.report.terminal import console, plain, say, table, usage_line
 from secjudge.runs.model import Run
 
-_MOST_HOLDS, _MOST_FIXES, _MOST_ROWS, _MOST_NAMED = 10, 3, 16, 5
+
+class Room(NamedTuple):
+    """The most that each part of the summary shows."""
+
+    published: int
+    waiting: int
+    quotes: int
+    fixes: int
+    scores: int
+
+
+# A log gets the first. A screen gets the first that keeps the headline in sight.
+_ROOMS = (
+    Room(5, 10, 1, 3, 16),
+    Room(5, 10, 1, 3, 0),
+    Room(3, 6, 1, 3, 0),
+    Room(3, 5, 0, 3, 0),
+    Room(2, 4, 0, 2, 0),
+    Room(1, 3, 0, 1, 0),
+    Room(0, 2, 0, 1, 0),
+)
+_CLOSING_LINES = 5
+_MOST_ROWS, _MOST_NAMED = 16, 5
 _COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
-_HEADINGS = dict(zip(STAGES, ("Checklist", "Agent", "Summary", "Label", "Intel"), strict=True))
-_WIDE_ENOUGH_FOR_STAGES = 120
-_OTHER_LINES = 16
 
 
 def show_run(run: Run, overview: Overview) -> None:
-    most_holds, most_rows = _room_for(overview)
-    _show_holds(overview, most_holds)
-    _show_fixes(overview)
-    _show_rows(overview, most_rows)
+    screen = console()
+    for room in _ROOMS:
+        summary = Group(
+            *_verdicts(run, overview, room), *_fixes(overview, room), *_scores(overview, room)
+        )
+        if (
+            not sys.stdout.isatty()
+            or len(screen.render_lines(summary)) + _CLOSING_LINES <= screen.height
+        ):
+            break
+    screen.print(summary, crop=False)
     _show_expectations(overview, run.details.get("unmatched_expectations", []))
+    say("")
     for rows in list(overview.repeated_cases.values())[:_MOST_NAMED]:
         agree = verdicts_agree(rows)
         verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
@@ -35,61 +63,83 @@ def show_run(run: Run, overview: Overview) -> None:
     _show_judge(run, overview)
 
 
-def _room_for(overview: Overview) -> tuple[int, int]:
-    """How many holds and rows to show, so that the headline does not scroll off a low screen."""
-    if not sys.stdout.isatty():
-        return _MOST_HOLDS, _MOST_ROWS
-    repeats = min(len(overview.repeated_cases), _MOST_NAMED)
-    spare = max(6, console().height - _OTHER_LINES - repeats)
-    rows = min(len(overview.rows), _MOST_ROWS)
-    holds = min(len(overview.with_decision("hold")), _MOST_HOLDS, max(spare // 2, spare - rows))
-    return holds, min(rows, spare - holds)
+def _verdicts(run: Run, overview: Overview, room: Room) -> Iterator[Text]:
+    published, waiting = overview.published, overview.waiting
+    yield _line(0, words.headline(overview), "bold")
+    if published:
+        yield _line(0, "")
+        yield _line(0, f"Can be published: {words.tally_text(published)}", "bold green")
+        for row in published[: room.published]:
+            yield _verdict(row)
+        yield _command(len(published) - room.published, "Publish", words.publish_command(run.id))
+    if waiting:
+        yield _line(0, "")
+        yield _line(0, f"Cannot be published yet: {words.tally_text(waiting)}", "bold red")
+        for row in waiting[: room.waiting]:
+            yield _verdict(row)
+            yield _line(6, words.grounds(row))
+            for each in words.leading_evidence(row.decision)[: room.quotes]:
+                yield _line(6, words.cited(each), "dim")
+            if step := words.next_step(row):
+                yield _line(6, f"Next: {step}")
+        yield _command(len(waiting) - room.waiting, "Review", f"secjudge review {run.id}")
 
 
-def _show_holds(overview: Overview, most: int) -> None:
-    held, unverifiable = overview.with_decision("hold"), overview.with_decision("unverifiable")
-    supported = len(overview.rows) - len(held) - len(unverifiable)
-    say(
-        f"Hold {len(held)} of {count_of(len(overview.rows), 'verdict')} "
-        f"({supported} supported, {len(unverifiable)} unverifiable)",
-        "bold red" if held else "bold",
+def _verdict(row: Row) -> Text:
+    said, settled = row.verdict.label or "no label", words.established(row)
+    colour = "green" if row.published else "red" if row.decision.status == "hold" else "yellow"
+    return Text.assemble(
+        plain(f"  {_short(row)} {shorten(row.cve_id, 20)} "),
+        plain(words.row_standing(row), colour),
+        plain(f" as {shorten(settled, 40)}" if settled and settled != said else ""),
+        plain(f": says {words.claim(row.verdict.status)}"),
+        plain(f" ({shorten(said, 40)})", "dim"),
     )
-    for row in held[:most]:
-        _line(f"  {_short(row)} {row.cve_id} {claim(row.verdict.status)}: {row.decision.reason}")
-    _more(len(held) - most)
 
 
-def _show_fixes(overview: Overview) -> None:
+def _command(hidden: int, action: str, command: str) -> Text:
+    return Text.assemble(
+        plain(f"  … and {hidden:,} more.\n" if hidden > 0 else "", "dim"),
+        plain(f"  {action}: "),
+        plain(command, "cyan"),
+    )
+
+
+def _fixes(overview: Overview, room: Room) -> Iterator[Text]:
     if overview.fixes:
-        say("Fix first", "bold")
-    for fix in overview.fixes[:_MOST_FIXES]:
-        counts = (
-            f"{count_of(fix.findings, 'finding')}, undermining {count_of(fix.verdicts, 'verdict')}"
-        )
-        _line(f"  {fix.kind}{f' ({fix.where})' if fix.where else ''}: {counts}")
+        yield _line(0, "")
+        yield _line(0, "Fix first", "bold")
+    for rank, fix in enumerate(overview.fixes[: room.fixes], 1):
+        yield _line(2, f"{rank}. {words.cost(fix)}. {words.problem(fix)}")
+        yield _line(5, words.remedy(fix) or fix.example, "dim")
 
 
-def _show_rows(overview: Overview, most: int) -> None:
-    screen = console()
-    stages = STAGES if screen.width >= _WIDE_ENOUGH_FOR_STAGES else ()
-    headings = (f">{_HEADINGS[stage]}" for stage in stages)
-    rows = table("Job", "CVE", "Verdict", "Decision", ">Overall", *headings)
-    rows.columns[2].overflow = "ellipsis"
-    for row in overview.worst_first[:most]:
+def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
+    if not room.scores:
+        return
+    stages = [
+        stage
+        for stage in words.STAGES
+        if any(row.stage_scores.get(stage) is not None for row in overview.rows)
+    ]
+    rows = table(
+        "Job", "CVE", "Decision", ">Overall", *(f">{words.STAGES[stage]}" for stage in stages)
+    )
+    for row in overview.worst_first[: room.scores]:
         rows.add_row(
             plain(_short(row)),
             plain(shorten(row.cve_id, 20)),
-            plain(shorten(row.verdict.label or "none", 31)),
             plain(row.decision.status, _COLOURS[row.decision.status]),
             plain("ungraded", "yellow")
             if row.errors
             else _score(row.overall_score, bool(row.failed_stages)),
-            *(_stage_score(row, stage) for stage in stages),
+            *(_score(row.stage_scores.get(stage), stage in row.failed_stages) for stage in stages),
         )
-    screen.print()
-    screen.print(rows)
-    _more(len(overview.rows) - most)
-    say("! a metric failed its threshold   - not graded", "dim")
+    yield _line(0, "")
+    yield rows
+    if (hidden := len(overview.rows) - room.scores) > 0:
+        yield _line(2, f"… and {hidden:,} more in the results file", "dim")
+    yield _line(0, "! a metric failed its threshold   - not graded", "dim")
 
 
 def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
@@ -139,7 +189,8 @@ def show_parsed(rows: Sequence[tuple[str, ...]]) -> None:
     for row in rows[: _MOST_ROWS * 2]:
         shown.add_row(*map(plain, row))
     console().print(shown)
-    _more(len(rows) - _MOST_ROWS * 2)
+    if (hidden := len(rows) - _MOST_ROWS * 2) > 0:
+        say(f"  … and {hidden:,} more in the file", "dim")
 
 
 def _short(row: Row) -> str:
@@ -152,17 +203,15 @@ def _score(score: float | None, failed: bool) -> Text:
     return plain(f"{score:.2f}!", "red") if failed else plain(f"{score:.2f} ")
 
 
-def _stage_score(row: Row, stage: Stage) -> Text:
-    return _score(row.stage_scores.get(stage), stage in row.failed_stages)
+def _line(indent: int, text: str, style: str = "") -> Text:
+    line = plain(" " * indent + _cut(text, indent), style)
+    line.no_wrap, line.overflow = True, "ignore"
+    return line
 
 
-def _line(text: str) -> None:
-    say("  " + _cut(text))
-
-
-def _cut(text: str) -> str:
+def _cut(text: str, indent: int = 0) -> str:
     """Cut to the screen, but whole in a log."""
-    return shorten(text, console().width - 2 if sys.stdout.isatty() else 400)
+    return shorten(text, console().width - indent if sys.stdout.isatty() else 400)
 
 
 def _named(title: str, names: Sequence[str]) -> None:
@@ -171,8 +220,3 @@ def _named(title: str, names: Sequence[str]) -> None:
         rest = f", and {len(names) - most} more" if len(names) > most else ""
         shown = ", ".join(shorten(name, 200) for name in names[:most])
         say(f"{title} ({len(names)}): {shown}{rest}")
-
-
-def _more(hidden: int) -> None:
-    if hidden > 0:
-        say(f"  … and {hidden:,} more in the results file", "dim")

@@ -1,0 +1,127 @@
+"""One job, made ready to read: each quote is marked in its text and knows where it is from."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote as percent_encode
+
+from secjudge.core.redaction import mask_known
+from secjudge.cve.labels import MEANINGS
+from secjudge.cve.model import Evidence, JobResult, ToolCall, repository_key
+from secjudge.cve.view import scores
+from secjudge.cve.view.quotes import Piece, highlight, locate
+from secjudge.cve.view.unpacking import command_of, fields_of, search_results
+
+# Hosts whose addresses for a file and line are known. A link is never made to any other.
+_FORGE = re.compile(r"(?:github|gitlab)\.com(?:/\w[\w.-]*){2,}", re.ASCII)
+
+
+class Part(NamedTuple):
+    """A file that a search found, a result's field or, with no `content`, the tool's words."""
+
+    title: list[Piece]
+    content: list[Piece] | None = None
+
+
+class ShownCall(NamedTuple):
+    input: list[Piece]
+    is_command: bool
+    output: list[Piece]
+    """Exactly as the tool returned it."""
+    parts: list[Part]
+    """The output unpacked, if it can be."""
+    remarks: list[str]
+    """Its short fields, such as an exit code."""
+    quoted: bool
+    quoted_only_raw: bool
+    """Some quote is in `output` and in none of the parts."""
+
+
+class JobPage:
+    meanings = MEANINGS
+    stage_of = staticmethod(scores.stage_of)
+
+    def __init__(self, result: JobResult, anchor: str) -> None:
+        self.result, self.anchor = result, anchor
+        self._calls = result.analysis.all_calls
+        self._findings = [finding for finding in result.findings if finding.quote]
+        placed = {finding.quote for finding in self._findings}
+        self._by_judge = [
+            (metric.question, criterion.quote)
+            for metric in result.metrics
+            for criterion in metric.criteria
+            if criterion.quote and criterion.quote not in placed
+        ]
+        self._homes = {
+            each: self.call_holding(each.quote, each.span_id)
+            for each in result.decision.evidence
+            if each.origin == "trace"
+        }
+
+    def call_anchor(self, call: ToolCall) -> str:
+        number = next(number for number, each in enumerate(self._calls, 1) if each is call)
+        return f"{self.anchor}/call-{number}"
+
+    def call_holding(self, quote: str, span_id: str | None) -> ToolCall | None:
+        """Not every input gives its calls ids, and some give several calls the same."""
+        named = [call for call in self._calls if span_id and call.span_id == span_id]
+        holding = (call for call in named or self._calls if locate(quote, call.output or ""))
+        return next(holding, named[0] if named else None)
+
+    def call_named(self, span_id: str | None) -> ToolCall | None:
+        return next((call for call in self._calls if span_id and call.span_id == span_id), None)
+
+    def home(self, evidence: Evidence) -> ToolCall | None:
+        return self._homes.get(evidence)
+
+    def file_link(self, evidence: Evidence) -> str | None:
+        """The line on the repository's own site, at the analysed commit."""
+        analysis = self.result.analysis
+        repository = repository_key(analysis.repository or "")
+        if evidence.origin != "source" or not _FORGE.fullmatch(repository):
+            return None
+        if not (analysis.ref and evidence.path):
+            return None
+        path = mask_known(f"{analysis.ref}/{evidence.path}")
+        if ".." in path.split("/"):
+            return None
+        line = f"#L{evidence.line}" if evidence.line else ""
+        return f"https://{repository}/blob/{percent_encode(path, errors='replace')}{line}"
+
+    def text(self, text: str, span_id: str | None, question: int | None = None) -> list[Piece]:
+        return highlight(text, self._quotes(span_id, question))
+
+    def call(self, call: ToolCall, question: int | None) -> ShownCall:
+        output, quotes = call.output or "", self._quotes(call.span_id, question)
+        cited = [each.quote for each, home in self._homes.items() if home is call]
+        found = [quote for quote in (*quotes, *cited) if locate(quote, output)]
+        parts, remarks = fields_of(output) or (search_results(output), [])
+        command = command_of(call.input)
+        given = highlight(command or call.input, quotes)
+        return ShownCall(
+            given,
+            command is not None,
+            highlight(output, found),
+            [
+                Part(highlight(title, found), None if text is None else highlight(text, found))
+                for title, text in parts
+            ],
+            remarks,
+            quoted=bool(found or cited) or any(piece.quoted for piece in given),
+            quoted_only_raw=any(
+                not any(locate(quote, text or "") for part in parts for text in part)
+                for quote in found
+            ),
+        )
+
+    def _quotes(self, span_id: str | None, question: int | None) -> list[str]:
+        """A finding names its span. A judge quotes anything that it was shown."""
+        named = [
+            finding.quote
+            for finding in self._findings
+            if (
+                finding.span_id == span_id
+                if finding.span_id
+                else finding.question in (None, question)
+            )
+        ]
+        return named + [quote for number, quote in self._by_judge if number in (None, question)]
