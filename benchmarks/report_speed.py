@@ -25,7 +25,7 @@ COPIES, REPEATS, TARGET = 10, 5, 2
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 FILTER_AND_OPEN = """async () => {
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  const box = document.querySelector("#jobs input");
+  const box = document.querySelector(".filters input");
   box.value = "nginx";
   box.dispatchEvent(new Event("input", { bubbles: true }));
   await painted();

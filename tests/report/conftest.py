@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from support import shared
 
+MARKUP = "</noscript><img src=x> &lt;b&gt;"
 CODE = 'if (size < 0) {\n\tparse_header(buffer, "raw");\n}'
 
 
@@ -56,6 +57,51 @@ def grade(cli):
         return cli("grade", "--jobs-file", "jobs.json", "--output", output, *arguments)
 
     return run
+
+
+@pytest.fixture
+def decided(grade):
+    """Writes `decided.json`: the results of `(job, decision)` pairs, with just those decisions."""
+
+    def write(*pairs):
+        results = grade([job for job, _ in pairs]).json()
+        for result, (_, decision) in zip(results, pairs, strict=True):
+            result["decision"] = {"reason": f"The reason for {result['job_id']}."} | decision
+        Path("decided.json").write_text(json.dumps(results))
+        return results
+
+    return write
+
+
+@pytest.fixture
+def mixed_run(decided, job):
+    """Four jobs in `decided.json`: contradicted, proved, unverifiable and unproven."""
+    used = {
+        "side": "against",
+        "origin": "trace",
+        "quote": 'parse_header(buffer, "raw");',
+        "span_id": "Code Keyword Search",
+    }
+    pinned = {
+        "side": "for",
+        "origin": "source",
+        "quote": "libdemo 2.0",
+        "path": "deps.lock",
+        "line": 9,
+    }
+    held = {"status": "hold", "next_step": "Trace read_header."}
+    return decided(
+        (
+            job(0, repository="https://github.com/example/shop", ref="v1"),
+            held | {"cause": "contradicted", "evidence": [pinned, used]},
+        ),
+        (job(1), {"status": "supported", "basis": "proved", "label": "code_not_present"}),
+        (
+            job(2, questions=[], summary=MARKUP),
+            {"status": "unverifiable", "next_step": "Give --sbom."},
+        ),
+        (job(3, "vulnerable", answer=""), held | {"cause": "unproven"}),
+    )
 
 
 @pytest.fixture

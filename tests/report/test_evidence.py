@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secjudge.cve.view.quotes import highlight, search_results
+from secjudge.cve.view.quotes import highlight
+from secjudge.cve.view.unpacking import search_results
 
 code = st.text('ab n\\"\n\t<', max_size=30)
 

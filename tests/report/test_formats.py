@@ -196,9 +196,9 @@ def test_the_page_shows_what_weakens_a_judges_score(grade, job, judge, monkeypat
 
 def test_a_large_run_keeps_the_page_and_the_comment_bounded(cli, grade, job, monkeypatch):
     monkeypatch.setattr(CveView, "most_opened", 3)
-    grade([*map(job, range(29)), job(29, "uncertain")], "--report", "report.html")
+    grade([job(0, answer=""), *map(job, range(1, 30))], "--report", "report.html")
     page = Path("report.html").read_text()
-    assert (page.count("<dialog "), page.count("<tr data-choice"), 'id="job-29"' in page) == (
+    assert (page.count("<dialog "), page.count("<tr data-key"), 'id="job/job-0/' in page) == (
         3,
         30,
         True,

@@ -98,9 +98,7 @@ class CveView(View):
 
     def heading(self) -> Heading:
         overview, notes = self.overview, incompleteness(self.run)
-        waiting = overview.waiting
-        held = any(row.decision.status == "hold" for row in waiting)
-        tone: Tone = "bad" if held or overview.missed else "warn" if waiting or notes else "good"
+        tone: Tone = "warn" if notes else "plain" if overview.waiting or overview.missed else "good"
         remarks = (
             (len(overview.missed), "verdict", "missed the expected result"),
             (overview.splits, "score", "split the panel across the threshold"),

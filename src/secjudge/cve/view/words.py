@@ -1,5 +1,6 @@
 """The words for verdicts, decisions and evidence. Every format takes them from here."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
@@ -69,7 +70,9 @@ def published_claim(row: Row) -> str:
 
 
 def case_title(case: Case) -> str:
-    return " at ".join(filter(None, (case.component, case.ref or case.version))) or "No product"
+    """A commit is known by its first twelve digits."""
+    revision = re.sub(r"^([0-9a-f]{12})[0-9a-f]{28}$", r"\1", case.ref or case.version)
+    return " at ".join(filter(None, (repository_key(case.component), revision))) or "No product"
 
 
 def row_standing(row: Row) -> str:
