@@ -21,13 +21,13 @@ def calibrate(
     """
     from secjudge.api.calibration import graded_jobs, plant_defects
     from secjudge.cli.progress import progress_bar
-    from secjudge.core.errors import InputError
     from secjudge.core.output import check_output, count_of
     from secjudge.core.settings import Settings
     from secjudge.cve.calibration.agreement import measure, write_sheet
     from secjudge.cve.calibration.terminal import show_agreement, show_planting
     from secjudge.report.terminal import say
 
+    check_output(sheet, labels, kind="sheet")
     settings = Settings()
     if not (sheet or labels):
         with progress_bar("Grading changed copies") as on_progress:
@@ -38,11 +38,6 @@ def calibrate(
         return 3 if planting.errors else 0
     judge, results = graded_jobs(run or "latest", settings)
     if sheet:
-        check_output(sheet)
-        if sheet.is_file():
-            raise InputError(
-                f"{sheet} exists, and may hold labels", "Name a new file, or delete it."
-            )
         rows = count_of(write_sheet(results, sheet), "item")
         say(f"Wrote {rows} to {sheet}. Label each sound or defective, then pass it to --labels.")
     if labels:
