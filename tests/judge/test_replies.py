@@ -9,7 +9,7 @@ from support.server import completion
 
 from secjudge.judge.completion import read_completion
 from secjudge.judge.fence import Section, escape
-from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_ratings
+from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_reply
 
 MATERIAL = '--- a/x.c\n{"code": "if (n) {\\n\\tfree(p);"}'
 
@@ -21,7 +21,7 @@ def answer(rating=1, quote="", evidence="Seen."):
 def read(content, material=MATERIAL, **message):
     task = RatingTask("1", "", {"safe": "?"}, "012", [Section("Output", material)])
     text = read_completion(json.dumps(completion(content, **message)).encode()).text
-    return read_ratings(text, task)["safe"]
+    return read_reply(text, task)[0]["safe"]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,13 @@ def test_the_final_answer_is_found(content):
         answer()[:-1],
         f"{answer(2)} On reflection: {answer(0)}",
         f"{answer(2)} On reflection: {answer(0)[:-9]}",
+        f'Draft: {answer(2)} That is wrong. Final: {{"Result": {answer(0)}}}',
+        f"{answer(2)} No. {answer(0).replace('safe', 'Safe')}",
+        f"{answer(2)} No. {answer(0).replace(chr(34), chr(39))}",
+        f"{answer(2)}\nCorrection\nsafe: 0",
+        f"{answer(2)} On reflection every rating is zero.",
+        f"<think>Hm.</think>{answer(2)}<think>Wait",
+        f'{answer(2)[:-1]}, "final": {answer(0)}}}',
         answer().replace('"rating"', '"rating": 2, "rating"'),
         f"<think>{answer(2)}",
         f"<thinking>{answer(2)}",

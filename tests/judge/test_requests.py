@@ -1,5 +1,7 @@
 """What is sent, and how it adapts to what a server refuses."""
 
+from pathlib import Path
+
 import pytest
 from support.server import Response, completion, prompt_of, ratings
 
@@ -114,6 +116,11 @@ OVERFLOWS = [
     refusal("request exceeds it", 500, type="exceed_context_size_error"),
     refusal("the prompt is longer than the context length"),
     refusal("Request too large for the model on tokens per min", 429),
+    refusal("The input token count (9000) exceeds the maximum number of tokens allowed (8192)."),
+    refusal("The decoder prompt (length 9000) is longer than the maximum model length of 8192."),
+    refusal("Input is too long for requested model."),
+    refusal("Your input exceeds the context window of this model."),
+    refusal("Input length 9000 exceeds the maximum allowed input length of 8192 tokens"),
     Response(413, "<html>nginx</html>"),
 ]
 
@@ -154,6 +161,37 @@ def test_a_silently_cut_prompt_gives_no_rating(judge, rate, context):
     _, (opinion,) = rate("short", LONG, concurrency=1)
     assert opinion.ratings["clear"].rating == 2
     assert "Truncated" in opinion.notes
+
+
+@pytest.mark.parametrize(
+    ("context", "chars_per_token"), [(12_000, 4), (20_000, 4), (12_000, 2.5), (12_345, 4)]
+)
+def test_a_prompt_cut_to_half_of_any_context_gives_no_rating(judge, rate, context, chars_per_token):
+    def ollama(request):
+        tokens = int(len(prompt_of(request)) / chars_per_token)
+        read = tokens if tokens < context else context - (context - 5) // 2
+        return completion(ratings(request, 2 if read == tokens else 0), prompt_tokens=read)
+
+    Path("secjudge.toml").write_text("[judge]\nmax_text_chars = 200000")
+    judge.script = ollama
+    ((opinion,),) = rate((LONG * 20)[: int(context * chars_per_token)])
+    assert (opinion.ratings["clear"].rating, "Truncated" in opinion.notes) == (2, True)
+
+
+def test_a_limit_on_tokens_a_minute_costs_no_evidence(judge, rate):
+    busy = refusal("Your input tokens exceed the limit of 9000 tokens a minute", 429)
+    judge.script = lambda request: len(judge.requests) == 1 and busy
+    assert rate(LONG)[0][0].notes == ""
+
+
+def test_azures_url_works_as_its_portal_gives_it(judge, rate, monkeypatch):
+    path = "/openai/deployments/mine/chat/completions"
+    monkeypatch.setenv("JUDGE_BASE_URL", f"{judge.url}{path}?api-version=2025-01-01-preview")
+    monkeypatch.setenv("JUDGE_API_KEY", "the-judge-key")
+    rate("a")
+    (request,) = judge.requests
+    assert (request.path, request.query) == (path, {"api-version": "2025-01-01-preview"})
+    assert request.headers["api-key"] == "the-judge-key"
 
 
 def test_padding_does_not_pass_for_a_cut(judge, rate):

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from support.server import Response, completion
 
+from secjudge.core.settings import Settings
 from secjudge.cve.demo import DEMO_JOBS
+from secjudge.judge.settings import DEFAULT_BASE_URL, judge_url
 
 GRADE = ("grade", "--jobs-file", DEMO_JOBS, "--judge", "llm")
 
@@ -21,6 +23,20 @@ def test_a_failed_judge_leaves_metrics_ungraded_and_a_second_run_finishes(cli, j
         assert {each["status"] for each in job["ungraded"]} == {"error"}
     judge.script = lambda request: None
     assert cli(*GRADE, "--stages", "summary").code == 0
+
+
+@pytest.mark.parametrize("judge_flag", ["auto", "llm"])
+def test_a_key_with_no_url_is_sent_nowhere(cli, monkeypatch, judge_flag):
+    monkeypatch.setenv("JUDGE_API_KEY", "sk-of-some-provider")
+    outcome = cli("grade", "--jobs-file", DEMO_JOBS, "--judge", judge_flag)
+    assert (outcome.code, "Set JUDGE_BASE_URL" in outcome.err) == (2, True)
+    assert cli("grade", "--jobs-file", DEMO_JOBS, "--judge", "rules").code == 0
+
+
+@pytest.mark.parametrize(("name", "key"), [("NGC_API_KEY", "any"), ("JUDGE_API_KEY", "nvapi-1")])
+def test_nvidias_key_means_nvidias_endpoint(monkeypatch, name, key):
+    monkeypatch.setenv(name, key)
+    assert judge_url(Settings()) == DEFAULT_BASE_URL
 
 
 @pytest.mark.timeout(900)

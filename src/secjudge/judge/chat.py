@@ -43,6 +43,12 @@ _PROBE = {"role": "user", "content": "This is a connection test. Reply in JSON."
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
+def base_url_of(url: str) -> str:
+    """The URL that `chat/completions` goes under. Portals give the whole one, with a query."""
+    path, mark, query = url.partition("?")
+    return path.rstrip("/").removesuffix("/chat/completions") + mark + query
+
+
 class ChatClient:
     """Use it with `async with`. Once the endpoint is found to be down, every call fails at once."""
 

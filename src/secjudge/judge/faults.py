@@ -20,6 +20,12 @@ _OVERFLOW = re.compile(
     r"|exceeds the available context|prompt is too long|request too large"
     r"|tokens.{0,40}must be at least 1"
 )
+# Each server words it anew, so this goes by the sense: the input is more than some limit.
+_OVER_A_LIMIT = re.compile(
+    r"\b(prompt|input|messages?|tokens)\b[^.\n]{0,80}"
+    r"(too (long|large)|(exceed\w*|(longer|larger|greater|more) than)[^.\n]{0,40}"
+    r"(context|(max\w*|limit)[^.\n]{0,30}(length|len\b|tokens)|tokens? limit))"
+)
 _NO_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|not a valid model")
 
 
@@ -45,7 +51,9 @@ def fault_of(reply: Reply, who: str, key_name: str, model_name: str) -> CallErro
         return EndpointDownError(said, fix)
     if _CAP_TOO_LARGE.search(complaint):
         return TokenCapError(said, "Lower max_tokens, or raise the context size on the server.")
-    if status == 413 or _OVERFLOW.search(complaint):
+    # A 429 speaks of tokens and limits too, but of those in a minute.
+    over_a_limit = status != 429 and _OVER_A_LIMIT.search(complaint)
+    if status == 413 or over_a_limit or _OVERFLOW.search(complaint):
         return ContextOverflowError(said, "Raise the model's context size on the server.")
     if status == 429:
         return ThrottledError(

@@ -7,8 +7,9 @@ from secjudge.judge.ratings import RatingTask
 
 _LEAST_TEXT_CHARS, _LEAST_TOKENS = 400, 1024
 _SMALLEST_CONTEXT = 256
-# Real prompts run at 2.2 to 4.1 characters a token with SmolLM2's small vocabulary.
-_SUSPECT_RATIO, _IMPOSSIBLE_RATIO = 4.5, 10
+# Whole prompts run at 2.2 to 4.1 characters a token with SmolLM2's small vocabulary. Ollama keeps
+# half of its context, so a cut one shows at least twice its true ratio.
+_SUSPECT_RATIO, _IMPOSSIBLE_RATIO = 4.4, 7
 # Padding and rules of dashes take few tokens, and must not pass for a cut.
 _PADDING = re.compile(r"(\W)\1{3,}")
 
@@ -24,8 +25,8 @@ class CutDetector:
         self._counts.add(count or 0)
         if not count or count < _SMALLEST_CONTEXT:  # A short prompt, or a server that cannot count.
             return
-        # Most contexts are a power of two. Any other size shows when a count that varies sticks.
-        full = any(abs(count - 2**power) <= 4 for power in range(10, 18))
+        # Most contexts, and their halves, are round. Any other shows when a varying count sticks.
+        full = any((count + 4) % step <= 8 for step in (500, 512))
         stuck = count in self._cut_at and len(self._counts) > 1
         ratio = len(_PADDING.sub(" ", prompt)) / count
         if stuck or ratio > (_SUSPECT_RATIO if full else _IMPOSSIBLE_RATIO):

@@ -6,12 +6,11 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from secjudge.core.errors import InputError
 from secjudge.core.output import shorten
 from secjudge.core.redaction import mask
 from secjudge.core.settings import Settings
@@ -19,8 +18,8 @@ from secjudge.core.tasks import gather
 from secjudge.judge.completion import CallError, Completion, ContextOverflowError
 from secjudge.judge.fence import Section, fence
 from secjudge.judge.overflow import CutDetector, smaller_caps
-from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_ratings
-from secjudge.judge.settings import DEFAULT_BASE_URL, JudgeSettings, judge_key, judge_settings
+from secjudge.judge.ratings import Rating, RatingTask, UnusableReplyError, read_reply
+from secjudge.judge.settings import JudgeSettings, judge_key, judge_settings, judge_url
 from secjudge.runs.store import Answer, Store
 
 if TYPE_CHECKING:
@@ -38,6 +37,8 @@ class Opinion(NamedTuple):
     ratings: dict[str, Rating]
     notes: str
     """Says so when the model did not see all of the material."""
+    further: Mapping[str, Any]
+    """What it wrote under the task's further keys, unchecked."""
 
 
 class Panel:
@@ -72,16 +73,16 @@ class Panel:
         async with lock:
             if self._cache and (answer := self._store.answer(key)):
                 with suppress(UnusableReplyError):  # An older version may have read less strictly.
-                    opinion = Opinion(model, read_ratings(answer.reply, task), answer.notes)
+                    opinion = _opinion(model, answer.reply, answer.notes, task)
                     self.client.usage.saved += 1
                     return opinion
             try:
-                answer, ratings = await self._ask(task, model)
+                answer, opinion = await self._ask(task, model)
             except CallError as error:
                 return error
             if self._saves:
                 self._store.save_answer(key, answer)
-            return Opinion(model, ratings, answer.notes)
+            return opinion
 
     def _key(self, task: RatingTask, model: str) -> str:
         """Everything that can change an answer, and not the random fence."""
@@ -93,7 +94,7 @@ class Panel:
         )
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
-    async def _ask(self, task: RatingTask, model: str) -> tuple[Answer, dict[str, Rating]]:
+    async def _ask(self, task: RatingTask, model: str) -> tuple[Answer, Opinion]:
         chars, tokens = self.settings.max_text_chars, self.settings.max_tokens
         system, unusable = task.system_prompt(), 0
         while True:
@@ -103,13 +104,14 @@ class Panel:
                 {"role": "user", "content": material},
             ]
             prompt = f"{system}\n\n{material}"
+            notes = _truncation(chars, cut)
             try:
                 completion = await self.client.complete(
                     messages, model=model, schema=task.schema(), max_tokens=tokens
                 )
                 self._cuts[model].check(prompt, completion.prompt_tokens)
                 reply = mask(_usable_text(completion))
-                ratings = read_ratings(reply, task)
+                opinion = _opinion(model, reply, notes, task)
             except ContextOverflowError as error:
                 chars, tokens = smaller_caps(task, chars, tokens, error)
                 if not self._overflowed:
@@ -124,9 +126,8 @@ class Panel:
                 log.debug("Asking %s again: %s", model, error)
                 tokens *= 2 if completion.finish_reason == "length" else 1
             else:
-                notes = f"Truncated to {chars:,} characters for the judge: {'; '.join(cut)}."
                 counts = completion.prompt_tokens, completion.completion_tokens
-                return Answer(model, prompt, reply, *counts, notes if cut else ""), ratings
+                return Answer(model, prompt, reply, *counts, notes), opinion
 
 
 @asynccontextmanager
@@ -136,16 +137,15 @@ async def open_panel(
     """The configured LLM judge."""
     # Imported here because aiohttp takes longer to load than the rules judge takes to run.
     from secjudge.core.http import Endpoint
-    from secjudge.judge.chat import ChatClient
+    from secjudge.judge.chat import ChatClient, base_url_of
 
     chosen, key = judge_settings(settings, concurrency), judge_key(settings)
-    if not (key or chosen.base_url):
-        raise InputError(
-            "The LLM judge needs a key or a URL",
-            "Set JUDGE_API_KEY (or NGC_API_KEY) or JUDGE_BASE_URL, or use --judge rules.",
-        )
-    url = (chosen.base_url or DEFAULT_BASE_URL).rstrip("/").removesuffix("/chat/completions")
-    endpoint = Endpoint("the judge", url, settings.network, token=key, timeout=chosen.timeout)
+    url = base_url_of(judge_url(settings))
+    # Azure, known by the query that it requires, takes its keys in a header of its own.
+    headers = {"api-key": key} if key and "api-version=" in url else None
+    endpoint = Endpoint(
+        "the judge", url, settings.network, token=key, headers=headers, timeout=chosen.timeout
+    )
     async with ChatClient(
         endpoint, chosen, key_name="JUDGE_API_KEY or NGC_API_KEY", model_name="JUDGE_MODEL"
     ) as client:
@@ -154,6 +154,15 @@ async def open_panel(
                 "The judge gets at most %g requests a minute (JUDGE_REQUESTS_PER_MINUTE).", rate
             )
         yield Panel(client, chosen, store, cache)
+
+
+def _opinion(model: str, reply: str, notes: str, task: RatingTask) -> Opinion:
+    ratings, further = read_reply(reply, task)
+    return Opinion(model, ratings, notes, further)
+
+
+def _truncation(chars: int, cut: list[str]) -> str:
+    return f"Truncated to {chars:,} characters for the judge: {'; '.join(cut)}." if cut else ""
 
 
 def _usable_text(completion: Completion) -> str:

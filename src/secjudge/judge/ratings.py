@@ -10,6 +10,15 @@ from secjudge.judge.fence import Section
 
 _EVIDENCE_CHARS, _QUOTE_CHARS = 400, 200
 _MOST_OBJECT_STARTS = 200
+# The end of a code fence and a few plain words, too few to hold a second answer.
+_SIGN_OFF = re.compile(r"[\s`\]]*+[a-z\s.,!?'’]{0,80}")
+
+
+class Further(NamedTuple):
+    """Keys that the reply gives before its ratings. Whoever asks for them checks them."""
+
+    description: str
+    schemas: Mapping[str, Any]
 
 
 class RatingTask(NamedTuple):
@@ -22,6 +31,7 @@ class RatingTask(NamedTuple):
     scale: Sequence[str]
     """What each rating means, from 0 up. Higher is better."""
     sections: Sequence[Section]
+    further: Further = Further("", {})
 
     def system_prompt(self) -> str:
         scale = "\n".join(f"{rating}: {anchor}" for rating, anchor in enumerate(self.scale))
@@ -33,18 +43,19 @@ class RatingTask(NamedTuple):
             'value is an object with, in this order: "evidence", one or two sentences on what the '
             'material shows; "quote", a short passage copied exactly from the material, or "" if '
             f'none applies; "rating", an integer from 0 to {len(self.scale) - 1}.'
+            f"{self.further.description}"
         )
 
     def schema(self) -> dict[str, Any]:
         # Evidence comes first so that the rating follows from it. Lengths make small models stop.
-        criterion = _strict_object(
+        criterion = strict_object(
             {
                 "evidence": {"type": "string", "maxLength": _EVIDENCE_CHARS},
                 "quote": {"type": "string", "maxLength": _QUOTE_CHARS},
                 "rating": {"type": "integer", "enum": list(range(len(self.scale)))},
             }
         )
-        return _strict_object(dict.fromkeys(self.criteria, criterion))
+        return strict_object({**self.further.schemas, **dict.fromkeys(self.criteria, criterion)})
 
 
 class Rating(NamedTuple):
@@ -59,36 +70,52 @@ class UnusableReplyError(Exception):
     """The reply does not rate every criterion on the scale."""
 
 
-def read_ratings(reply: str, task: RatingTask) -> dict[str, Rating]:
-    """Every criterion's rating. Nothing is repaired, clamped or filled in."""
-    material = [_squeezed(section.text) for section in task.sections]
-    candidates = [
-        found
-        for found, written in _objects(reply, task.criteria)
-        # Ratings that stand in the material are its author's, repeated by the judge.
-        if found.keys() & task.criteria.keys() and not _is_in(material, fence.unescape(written))
-    ]
-    if not candidates:
-        raise UnusableReplyError("it holds no JSON object with the criteria")
-    if any(other != candidates[0] for other in candidates):
-        raise UnusableReplyError("it holds two conflicting answers")
+def read_reply(reply: str, task: RatingTask) -> tuple[dict[str, Rating], dict[str, Any]]:
+    """Every criterion's rating, and the further keys. Nothing is repaired, clamped or filled in."""
+    material = [squeezed(section.text) for section in task.sections]
+    answer = _only_answer(reply, task, material)
     ratings = {}
     for name in task.criteria:
-        entry = candidates[0].get(name)
+        entry = answer.get(name)
         if not isinstance(entry, dict) or not isinstance(entry.get("evidence"), str):
             raise UnusableReplyError(f"it does not give evidence and a rating for {name}")
         rating = entry.get("rating")
         if rating is None or isinstance(rating, bool) or rating not in range(len(task.scale)):
             raise UnusableReplyError(f"its rating of {name} is not on the scale")
-        quote = _text(str(entry.get("quote") or ""))
+        quote = as_written(str(entry.get("quote") or ""))
         real = not quote or _is_in(material, quote)
         ratings[name] = Rating(
-            int(rating), _text(entry["evidence"]), quote if real else "", not real
+            int(rating), as_written(entry["evidence"]), quote if real else "", not real
         )
-    return ratings
+    return ratings, {key: answer[key] for key in task.further.schemas if key in answer}
 
 
-def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+def _only_answer(reply: str, task: RatingTask, material: list[str]) -> dict[str, Any]:
+    """The answer must be the reply's last word: what follows it may take it back, in any form."""
+    answers = [
+        (found, end)
+        for found, start, end in _objects(reply, [*task.further.schemas, *task.criteria])
+        # Ratings that stand in the material are its author's, repeated by the judge.
+        if found.keys() & task.criteria.keys()
+        and not _is_in(material, fence.unescape(reply[start:end]))
+    ]
+    if not answers:
+        raise UnusableReplyError("it holds no JSON object with the criteria")
+    answer, end = answers[-1]
+    known = {*task.criteria, *task.further.schemas}
+    nested = any(
+        isinstance(value, dict | list) for key, value in answer.items() if key not in known
+    )
+    if nested or any(other != answer for other, _ in answers):
+        raise UnusableReplyError("it holds two conflicting answers")
+    rest = reply[end:].lower()
+    names = (*task.criteria, "rating")
+    if not _SIGN_OFF.fullmatch(rest) or any(name.lower() in rest for name in names):
+        raise UnusableReplyError("it goes on after its answer, which may be only a draft")
+    return answer
+
+
+def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,
@@ -97,11 +124,11 @@ def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _objects(text: str, criteria: Iterable[str]) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each JSON object, and its text, in a reply that may have prose or a code fence too."""
+def _objects(text: str, keys: Iterable[str]) -> Iterator[tuple[dict[str, Any], int, int]]:
+    """Each JSON object, and where it stands, in a reply that may have prose or a code fence too."""
     # Not strict, since models put raw line breaks into the code that they quote.
     decoder, position = json.JSONDecoder(object_pairs_hook=_refuse_repeats, strict=False), 0
-    answer_start = re.compile(rf'\{{\s*"(?:{"|".join(map(re.escape, criteria))})"')
+    answer_start = re.compile(rf'\{{\s*"(?:{"|".join(map(re.escape, keys))})"')
     for _ in range(_MOST_OBJECT_STARTS):
         if (position := text.find("{", position)) < 0:
             return
@@ -112,7 +139,7 @@ def _objects(text: str, criteria: Iterable[str]) -> Iterator[tuple[dict[str, Any
                 raise UnusableReplyError("its JSON is broken or cut off") from None
             position += 1
         else:
-            yield found, text[position:end]
+            yield found, position, end
             position = end
     raise UnusableReplyError("it is not one JSON object")
 
@@ -124,17 +151,17 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _text(written: str) -> str:
+def as_written(written: str) -> str:
     """As it stood before the prompt's escapes. A lone surrogate could not be stored."""
     return fence.unescape(written[:2000]).encode(errors="replace").decode().strip()
 
 
 def _is_in(material: list[str], passage: str) -> bool:
-    passage = _squeezed(passage)
+    passage = squeezed(passage)
     return any(passage in text for text in material)
 
 
-def _squeezed(text: str) -> str:
+def squeezed(text: str) -> str:
     """Tool output is often JSON, and a judge quotes its code with or without JSON's escapes."""
     for escape in ("\\n", "\\t", "\\r"):
         text = text.replace(escape, " ")

@@ -40,6 +40,8 @@ class ChatSettings(Struct, frozen=True, kw_only=True):
 
 class JudgeSettings(ChatSettings, frozen=True, kw_only=True):
     max_text_chars: Annotated[int, Meta(ge=200)] = 10_000
+    rubrics: tuple[str, ...] = ()
+    """TOML files with a team's own metrics, relative to the project's folder."""
 
     @property
     def models(self) -> list[str]:
@@ -56,6 +58,24 @@ def judge_settings(settings: Settings, concurrency: int | None = None) -> JudgeS
 
 def judge_key(settings: Settings) -> str | None:
     return settings.secret("JUDGE_API_KEY") or settings.secret("NGC_API_KEY")
+
+
+def judge_url(settings: Settings) -> str:
+    """NVIDIA's endpoint is the default only for a key that is known to be NVIDIA's."""
+    if url := judge_settings(settings).base_url:
+        return url
+    if not (key := judge_key(settings)):
+        raise InputError(
+            "The LLM judge needs a key or a URL",
+            "Set JUDGE_BASE_URL and, if it needs one, JUDGE_API_KEY. For NVIDIA's endpoint, set "
+            "NGC_API_KEY. Or use --judge rules.",
+        )
+    if not (key.startswith("nvapi-") or key == settings.secret("NGC_API_KEY")):
+        raise InputError(
+            "JUDGE_API_KEY is set, but no URL says whose key it is, so nothing was sent",
+            f"Set JUDGE_BASE_URL to your provider's endpoint (NVIDIA's is {DEFAULT_BASE_URL}).",
+        )
+    return DEFAULT_BASE_URL
 
 
 def has_llm_judge(settings: Settings) -> bool:
