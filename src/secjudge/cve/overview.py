@@ -13,6 +13,7 @@ from secjudge.cve.model import (
     STAGE_OF_NODE,
     Decision,
     Expectation,
+    Finding,
     JobResult,
     Review,
     Stage,
@@ -66,7 +67,7 @@ class Fix(Struct, kw_only=True):
     findings: int = 0
     rows: set[int] = set()
     lost: set[int] = set()
-    """The rows whose verdicts they undermine."""
+    """The rows whose held verdicts go back to them."""
     tools: set[str | None] = set()
     languages: set[str] = set()
 
@@ -230,6 +231,7 @@ class Overview:
             errors=len(errors),
         )
         self.rows.append(row)
+        roots = _roots(result.findings)
         for finding in result.findings:
             fix = self._fixes.setdefault(
                 finding.kind, Fix(kind=finding.kind, example=finding.message)
@@ -239,9 +241,17 @@ class Overview:
             fix.rows.add(row.index)
             fix.tools.add(finding.tool)
             fix.languages.add(result.analysis.language)
-            if finding.undermines_verdict:
+            if finding in roots:
                 fix.example = fix.example if fix.lost else finding.message
                 fix.lost.add(row.index)
+
+
+def _roots(findings: list[Finding]) -> set[Finding]:
+    """What undermines a verdict, less what follows from a serious fault at an earlier stage."""
+    order = list(STAGE_OF_NODE.values()).index
+    undermining = [each for each in findings if each.undermines_verdict]
+    serious = [order(each.stage) for each in undermining if each.severity == "high"]
+    return {each for each in undermining if not serious or order(each.stage) <= min(serious)}
 
 
 def verdicts_agree(rows: Iterable[Row]) -> bool:

@@ -1,12 +1,13 @@
 """One job, made ready to read: each quote is marked in its text and knows where it is from."""
 
 import re
+from collections import defaultdict
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
 from secjudge.core.redaction import mask_known
 from secjudge.cve.labels import MEANINGS
-from secjudge.cve.model import Evidence, JobResult, ToolCall, repository_key
+from secjudge.cve.model import Evidence, Finding, JobResult, ToolCall, repository_key
 from secjudge.cve.view import scores
 from secjudge.cve.view.quotes import Piece, highlight, locate
 from secjudge.cve.view.unpacking import command_of, fields_of, search_results
@@ -43,8 +44,14 @@ class JobPage:
     def __init__(self, result: JobResult, anchor: str) -> None:
         self.result, self.anchor = result, anchor
         self._calls = result.analysis.all_calls
-        self._findings = [finding for finding in result.findings if finding.quote]
-        placed = {finding.quote for finding in self._findings}
+        self._numbers = {id(call): number for number, call in enumerate(self._calls, 1)}
+        self._named: dict[str | None, list[ToolCall]] = defaultdict(list)
+        for call in self._calls:
+            self._named[call.span_id].append(call)
+        self._findings: dict[str | None, list[Finding]] = defaultdict(list)
+        for finding in result.findings:
+            self._findings[finding.span_id or None].append(finding)
+        placed = {finding.quote for finding in result.findings}
         self._by_judge = [
             (metric.question, criterion.quote)
             for metric in result.metrics
@@ -58,17 +65,16 @@ class JobPage:
         }
 
     def call_anchor(self, call: ToolCall) -> str:
-        number = next(number for number, each in enumerate(self._calls, 1) if each is call)
-        return f"{self.anchor}/call-{number}"
+        return f"{self.anchor}/call-{self._numbers[id(call)]}"
 
     def call_holding(self, quote: str, span_id: str | None) -> ToolCall | None:
         """Not every input gives its calls ids, and some give several calls the same."""
-        named = [call for call in self._calls if span_id and call.span_id == span_id]
+        named = self._named[span_id] if span_id else []
         holding = (call for call in named or self._calls if locate(quote, call.output or ""))
-        return next(holding, named[0] if named else None)
+        return next(holding, self.call_named(span_id))
 
     def call_named(self, span_id: str | None) -> ToolCall | None:
-        return next((call for call in self._calls if span_id and call.span_id == span_id), None)
+        return next(iter(self._named[span_id]), None) if span_id else None
 
     def home(self, evidence: Evidence) -> ToolCall | None:
         return self._homes.get(evidence)
@@ -115,13 +121,6 @@ class JobPage:
 
     def _quotes(self, span_id: str | None, question: int | None) -> list[str]:
         """A finding names its span. A judge quotes anything that it was shown."""
-        named = [
-            finding.quote
-            for finding in self._findings
-            if (
-                finding.span_id == span_id
-                if finding.span_id
-                else finding.question in (None, question)
-            )
-        ]
+        unplaced = [each for each in self._findings[None] if each.question in (None, question)]
+        named = [each.quote for each in (self._findings[span_id] if span_id else []) + unplaced]
         return named + [quote for number, quote in self._by_judge if number in (None, question)]

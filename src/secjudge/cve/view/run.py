@@ -62,7 +62,7 @@ class CveView(View):
     def choices(self) -> list[tuple[str, str, dict[str, str]]]:
         """The page's filters: each has a name, a title, and the values that this run has."""
         rows = self.overview.worst_first
-        found = {
+        found: dict[str, list[str]] = {
             "verdict": [words.claim(row.verdict.status) for row in rows],
             "decision": [row.decision.status for row in rows],
             "cause": list(words.tally(rows)),
@@ -119,12 +119,14 @@ class CveView(View):
             yield _verdict_case(suite, row)
             if row.expected:
                 said = f"Expected {words.wanted(row)}; the label is {row.verdict.label}."
-                fault = None if row.expected.matches else "failure"
-                yield TestCase(suite, "expectation", fault, said)
+                met = row.expected.matches
+                yield TestCase(suite, "expectation", None if met else "failure", said)
             for score in subject.scores:
-                fault = "failure" if score.value < (score.threshold or 0) else None
+                met = score.value >= (score.threshold or 0)
                 said = f"{score.value:g} against a threshold of {score.threshold}. {score.reason}"
-                yield TestCase(suite, _named(score.metric, score.part), fault, said)
+                yield TestCase(
+                    suite, _named(score.metric, score.part), None if met else "failure", said
+                )
             for gap in subject.ungraded:
                 yield TestCase(suite, _named(gap.metric, gap.part), gap.status, gap.reason)
             if row.overall_score is None and not row.errors:

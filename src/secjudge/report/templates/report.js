@@ -164,6 +164,13 @@ function choose(query) {
   followAddress();
 }
 
+/** Whether a link sets the filters or leads into or out of a dialog. The browser has the rest. */
+function isOurs(link) {
+  if (!link.getAttribute("href").startsWith("#")) return false;
+  const target = document.getElementById(link.hash.slice(1));
+  return target === null || target.closest("dialog") !== null;
+}
+
 function follow(link) {
   const id = link.hash.slice(1);
   if (link.matches(".close")) openDialog().close();
@@ -198,7 +205,7 @@ document.addEventListener("click", (event) => {
   else if (target.matches(".copy")) copy(target);
   else if (target.matches("[data-step]")) go(neighbour(openDialog(), target));
   else if (target.matches("dialog") && !selecting) target.close();
-  else if (link?.getAttribute("href").startsWith("#") && !event.ctrlKey && !event.metaKey) {
+  else if (link && isOurs(link) && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     follow(link);
   }
