@@ -18,6 +18,8 @@ class ToolCall(Struct, kw_only=True):
     """What the tool really returned, never a paraphrase. Null when it raised."""
     failed: bool = False
     """The source marks the output as an error."""
+    hearsay: bool = False
+    """The output is a model's own words, such as a sub-agent's report, and so is no evidence."""
     span_id: str | None = None
     """The id of its span or, in a transcript, of the call."""
     thought: str = ""
