@@ -1,7 +1,7 @@
 """The kinds of fact. Each keeps the quote that shows it, and where that stands."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -39,6 +39,8 @@ class Inventory(Fact, kw_only=True, frozen=True):
     ecosystem: str = ""
     containing: str = ""
     """Only the names that contain this text were listed."""
+    named: str = ""
+    """Only this exact name was looked up, and names like it were listed."""
     gap: str | None = None
     """Why it may omit a package that ships, as a clause. Null when it is complete."""
 
@@ -48,6 +50,17 @@ class Excerpt(Fact, kw_only=True, frozen=True):
 
     text: str
     owner: Owner
+
+    def place(self, lines_before: int, quote: str) -> dict[str, Any]:
+        """The fields of a fact that one of its lines shows."""
+        return {
+            "quote": quote,
+            "path": self.path,
+            "line": self.line and self.line + lines_before,
+            "origin": self.origin,
+            "call": self.call,
+            "span_id": self.span_id,
+        }
 
 
 class Use(Fact, kw_only=True, frozen=True):
@@ -113,9 +126,10 @@ class NotLinked(Fact, kw_only=True, frozen=True):
 
 
 class Defined(Fact, kw_only=True, frozen=True):
-    """The package has this symbol. That says nothing of calls."""
+    """This symbol is defined, in the file at `path` if that is known. It says nothing of calls."""
 
-    package: Package
+    package: Package | None
+    """Null when only the file is known."""
     symbol: Symbol
 
 
@@ -129,7 +143,10 @@ class BrokenLink(Fact, kw_only=True, frozen=True):
 
 
 class Patched(Fact, kw_only=True, frozen=True):
-    """The build applies a patch for this vulnerability."""
+    """The build has a patch for this vulnerability."""
+
+    applied: bool = True
+    """False when it is only declared or mentioned."""
 
 
 class Withdrawn(Fact, kw_only=True, frozen=True):
@@ -158,6 +175,8 @@ class Facts:
         self.vulnerability = vulnerability
         self.origins: set[Origin] = set()
         """The kinds of evidence that were there to read, even if they gave no fact."""
+        self.unread: set[int] = set()
+        """The calls whose results no reader understood. They may show what code cannot see."""
         self._all: list[Fact] = []
         self._by_kind: dict[type[Fact], list[Fact]] = {}
         self._by_call: dict[int | None, list[Fact]] = {}

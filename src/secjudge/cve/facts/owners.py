@@ -42,3 +42,10 @@ def owner_of(path: str) -> Owner:
         at_the_top = folders[0] in _TESTS or "__tests__" in folders or "tests" in folders
         return "test" if at_the_top and not name.endswith(".go") else "unknown"
     return "unknown" if _MAY_NOT_SHIP.intersection(folders) else "product"
+
+
+def within_dependency(path: str) -> str:
+    """What follows the folder that holds the dependencies, such as `vendor/`."""
+    parts = path.replace("\\", "/").rpartition("pkg/mod/")[2].split("/")
+    holders = [place for place, part in enumerate(parts) if part in _DEPENDENCIES]
+    return "/".join(parts[holders[-1] + 1 :] if holders else parts)

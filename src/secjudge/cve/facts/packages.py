@@ -1,9 +1,12 @@
 """Package identity. Proof needs the same package; a like name is enough for doubt."""
 
 import re
+import sys
 from typing import NamedTuple
 
 from packageurl import PackageURL
+
+from secjudge.cve.facts.owners import within_dependency
 
 # The words of OSV, GitHub and the pipeline for each purl type.
 _ECOSYSTEMS = {
@@ -121,6 +124,12 @@ def import_names(package: Package) -> tuple[str, ...]:
     return (package.name,)
 
 
+def short_name(package: Package) -> str:
+    """`yaml` for `github.com/acme/go-yaml/v3`, as Go code would most likely call it."""
+    last = re.split(r"[/:]", re.sub(r"[/.]v\d+$", "", package.name))[-1]
+    return last.removeprefix("go-").removesuffix("-go")
+
+
 def provides(package: Package, module: str) -> bool:
     """Whether an import path or module name lies in the package."""
     if is_same(package, GO_STANDARD_LIBRARY):
@@ -133,6 +142,38 @@ def provides(package: Package, module: str) -> bool:
             # In Go, `/v2` after a module's path makes another module.
             return package.ecosystem != "golang" or not re.match(r"/v\d+(/|$)", module[len(name) :])
     return False
+
+
+def comes_with_the_language(package: Package) -> bool:
+    """No list of dependencies has such a package, so none shows it to be absent."""
+    name = package.name.lower()
+    if package.ecosystem == "golang":
+        return "." not in name.partition("/")[0]
+    if package.ecosystem == "pypi" and name.partition(".")[0] in sys.stdlib_module_names:
+        return True
+    return name in ("python", "cpython", "node", "nodejs", "node.js", "jdk", "jre", "openjdk")
+
+
+def has_file(package: Package, path: str) -> bool:
+    """Whether the file is the package's own, and not that of a namesake, a fork or a bundler."""
+    *folders, file = within_dependency(path).split("/")
+    if package.ecosystem == "golang" and folders and "." in folders[0]:
+        return provides(package, re.sub(r"@[^/]*", "", "/".join(folders)))
+    if package.ecosystem == "npm":
+        return provides(package, "/".join(folders))
+    names = {package.name, re.split(r"[/:]", package.name)[-1]}
+    if package.ecosystem == "pypi":
+        names.update(each.partition(".")[0] for each in import_names(package))
+    # An RPM's sources lie under its own name and then its upstream's: libpq/postgresql-13.
+    outer = folders[: 1 if package.ecosystem in ("pypi", "maven") else 3] or [file.split(".")[0]]
+    found = {_spelling(release_in(each)[0], "pypi") for each in outer}
+    return not found.isdisjoint(_spelling(each, "pypi") for each in names)
+
+
+def release_in(folder: str) -> tuple[str, str | None]:
+    """The name and version in `stencil-2.1.0-sources` or `yaml@v1.2.0`."""
+    found = re.fullmatch(r"(.+?)(?:[-@:](v?\d[\w.+-]*?))?(?:-sources)?(?:\.jar)?", folder)
+    return (found[1], found[2]) if found else (folder, None)
 
 
 def _from_purl(purl: PackageURL) -> tuple[Package, str | None]:

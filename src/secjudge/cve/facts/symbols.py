@@ -35,6 +35,22 @@ def symbol_of(text: str) -> Symbol:
     return Symbol(name, "", qualifier)
 
 
+def declared_in(code: str) -> Symbol | None:
+    """The function that this code starts with, if its name is shown."""
+    code = code[:2000]
+    if method := re.match(r"\s*func\s*\((?:\w+ )?\*?(\w+)[^)]*\)\s*(\w+)", code):
+        return Symbol(method[2], method[1])
+    undecorated = re.sub(r"@[\w.]+(\([^)]*\))?", "", code)
+    found = re.search(r"(?<![\w$])(?!function\b|async\b)([\w$]+)(?:\[[^]]*])?\s*\(", undecorated)
+    assigned = re.match(r"[\w\s.]*?([\w$]+)\s*[=:]\s*(?:async|function|\()", undecorated)
+    return Symbol(name[1]) if (name := assigned or found) else None
+
+
+def is_distinctive(name: str) -> bool:
+    """Made of several words, as `load_config` is and `load` is not, so seldom another's name."""
+    return bool(re.search(r"[^\W_]_+[^\W_]|[a-z]\d*[A-Z]|[A-Z]{2}[a-z]{3}", name))
+
+
 def _one_ends_other(one: str, other: str) -> bool:
     shorter, longer = sorted((re.split(r"[./]", one), re.split(r"[./]", other)), key=len)
     return longer[-len(shorter) :] == shorter

@@ -5,7 +5,17 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from secjudge.cve.facts.model import Fact
+from secjudge.cve.facts.readers import exploitiq
+from secjudge.cve.facts.readers.exploitiq.tools import (
+    PURPOSES,
+    argument,
+    catalogue,
+    is_model_written,
+    tool_named,
+)
 from secjudge.cve.model import ToolCall
+
+__all__ = ["PURPOSES", "argument", "catalogue", "is_model_written", "read", "tool_named"]
 
 Reader = Callable[[ToolCall], Iterable[Fact] | None]
 """Returns None for a call that is not its tool's, or whose result has a shape it does not know."""
@@ -21,4 +31,5 @@ def read(call: ToolCall) -> list[Fact] | None:
 
 @cache
 def _readers() -> list[Reader]:
-    return [each.load() for each in entry_points(group="secjudge.readers")]
+    installed = [each.load() for each in entry_points(group="secjudge.readers")]
+    return [*installed, exploitiq.read]

@@ -1,0 +1,136 @@
+"""Which copies of the affected packages the product ships, as far as the facts go."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.resources import files
+
+from secjudge.cve.facts.model import (
+    CallPath,
+    Defined,
+    Excerpt,
+    Fact,
+    Facts,
+    Installed,
+    Inventory,
+    NoPath,
+)
+from secjudge.cve.facts.owners import owner_of
+from secjudge.cve.facts.packages import (
+    Package,
+    comes_with_the_language,
+    is_alike,
+    is_same,
+    release_in,
+    short_name,
+)
+from secjudge.cve.facts.symbols import is_distinctive
+from secjudge.cve.facts.vulnerability import Vulnerability
+
+_BUNDLES = {"all", "bundle", "fat", "shaded", "standalone", "uber"}
+_BUNDLED = {"_vendor", "bundled", "repackaged", "shaded", "shadow", "third_party", "thirdparty"}
+
+
+def affected_packages(vulnerability: Vulnerability) -> list[Package]:
+    """Without the other spellings of one, and the platforms, that advisories list beside it."""
+    listed = vulnerability.ranges
+    exact = [each for each in listed if re.search("[:/]", each.name) or listed[each]]
+    return [
+        each
+        for each in listed
+        if listed[each]
+        or not any(
+            (other.ecosystem == "maven" and ":" in other.name and ":" not in each.name)
+            or (is_alike(each, other) and (listed[other] or each not in exact))
+            for other in exact
+            if other != each
+        )
+    ]
+
+
+def shipped_copies(facts: Facts, package: Package) -> list[Installed]:
+    shipped = (each for each in facts.of(Installed) if each.ships is not False)
+    return [each for each in shipped if is_same(each.package, package)]
+
+
+def listing_of(facts: Facts, package: Package) -> list[Inventory]:
+    """The inventories that would have listed the package."""
+    if comes_with_the_language(package):
+        return []
+    return [
+        each
+        for each in facts.of(Inventory)
+        if (not each.ecosystem or package.ecosystem in ("", each.ecosystem))
+        and each.containing.lower() in package.name.lower()
+        and (not each.named or is_same(Package("", each.named), package))
+    ]
+
+
+def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:
+    """Signs of a copy that a look-up by name misses: vendored, shaded, forked or renamed."""
+    vulnerability = facts.vulnerability
+    packages = affected_packages(vulnerability)
+    for installed in facts.of(Installed):
+        others = (each for each in packages if _may_hold(installed, each, vulnerability))
+        if installed.ships is not False and not vulnerability.listed(installed.package):
+            yield from ((installed, f"{installed.package} may be a copy of {x}") for x in others)
+    for fact in (*facts.of(Defined), *facts.of(NoPath), *facts.of(CallPath)):
+        if _is_a_namesake(fact, vulnerability):
+            yield fact, f"{fact.path or fact.package} has its own {fact.symbol}"
+    for shown in (*facts.of(Excerpt), *facts.of(NoPath), *facts.of(CallPath)):
+        path = shown.path or ""
+        if owner_of(path) != "test" and any(
+            _is_in_a_copy(path, x, vulnerability) for x in packages
+        ):
+            yield shown, f"{path} lies in a copy that may be affected"
+
+
+def _is_a_namesake(fact: Defined | NoPath | CallPath, vulnerability: Vulnerability) -> bool:
+    """A flawed symbol's name is defined outside the affected packages."""
+    if not (fact.symbol and vulnerability.may_name(fact.symbol)):
+        return False
+    if isinstance(fact, Defined) and not is_distinctive(fact.symbol.name):
+        return False
+    if fact.path and fact.origin != "scan":
+        return owner_of(fact.path) != "test" and not vulnerability.has_file(fact.path)
+    return bool(fact.package and not vulnerability.listed(fact.package))
+
+
+def _may_hold(installed: Installed, package: Package, vulnerability: Vulnerability) -> bool:
+    other = installed.package
+    if not is_alike(other, package) or comes_with_the_language(package):
+        return False
+    group, _, artifact = other.name.rpartition(":")
+    if not group or group != package.name.rpartition(":")[0]:
+        return True
+    # A project's modules share their version, and few hold another: log4j-api is not log4j-core.
+    may_bundle = other.name.startswith(package.name) or _BUNDLES.intersection(artifact.split("-"))
+    return bool(may_bundle) and vulnerability.affects(package, installed.version) is not False
+
+
+def _is_in_a_copy(path: str, package: Package, vulnerability: Vulnerability) -> bool:
+    """Under a folder that names an affected release, or that names the package in another's."""
+    if version := version_in(path, package):
+        return vulnerability.affects(package, version) is not False
+    parts = re.split(r"[/.]", path.lower())
+    return bool(_BUNDLED.intersection(parts)) and short_name(package).lower() in parts
+
+
+def version_in(path: str, package: Package) -> str | None:
+    """The release that a folder such as `stencil-2.1.0` names."""
+    folders = (release_in(each) for each in reversed(path.split("/")[:-1]))
+    name = short_name(package).lower()
+    return next((version for each, version in folders if each.lower() == name and version), None)
+
+
+def starts_by_itself(package: Package) -> bool:
+    servers = _servers()
+    names = servers.get(package.ecosystem, []) + servers["system"]
+    return any(fnmatchcase(package.name.lower(), each) for each in names)
+
+
+@cache
+def _servers() -> dict[str, list[str]]:
+    return tomllib.loads(files(__package__).joinpath("servers.toml").read_text(encoding="utf-8"))

@@ -1,0 +1,88 @@
+"""What an analyzer really traced, and whether the code shown for a path bears the path out."""
+
+import re
+from itertools import pairwise
+
+from secjudge.cve.facts.code import code_of
+from secjudge.cve.facts.model import CallPath, Link, Traced
+from secjudge.cve.facts.owners import owner_of
+from secjudge.cve.facts.packages import comes_with_the_language, import_names, short_name
+from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive
+from secjudge.cve.facts.vulnerability import Vulnerability
+
+
+def is_in_the_package(traced: Traced, vulnerability: Vulnerability) -> bool:
+    """The file that was found outranks the name that was asked for."""
+    if traced.origin == "scan":  # A scanner matches the advisory by its id.
+        return True
+    is_listed = vulnerability.listed(traced.package) is not None
+    if not traced.path or comes_with_the_language(traced.package):
+        return is_listed
+    if owner_of(traced.path) == "test":
+        return False
+    is_own = vulnerability.in_product and owner_of(traced.path) == "product"
+    return vulnerability.has_file(traced.path) or (is_listed and is_own)
+
+
+def is_of(traced: Traced, flawed: Symbol, vulnerability: Vulnerability) -> bool:
+    """Whether it is surely this symbol that was traced, and not a namesake."""
+    if not is_in_the_package(traced, vulnerability):
+        return False
+    if traced.symbol is None:
+        return True
+    *outer, module = re.split("[/.]", flawed.module)
+    return (
+        flawed.name == traced.symbol.name
+        and flawed.container in ("", traced.symbol.container)
+        and (not (outer and traced.path) or module in re.split("[/.@]", traced.path or ""))
+    )
+
+
+def is_of_the_flaw(traced: Traced, vulnerability: Vulnerability) -> bool:
+    flawed = vulnerability.symbols
+    return traced.origin == "scan" or any(is_of(traced, each, vulnerability) for each in flawed)
+
+
+def false_link(path: CallPath) -> str | None:
+    """What is wrong between the symbol and the product, as a clause. Analyzers link by name."""
+    package_names = {short_name(path.package), *import_names(path.package)}
+    for place, (callee, caller) in enumerate(pairwise(path.links)):
+        symbol = declared_in(callee.code) or (path.symbol if place == 0 else None)
+        if symbol and _shows_its_body(caller):
+            code = code_of(caller.path, caller.code)
+            calls = [each for each in code.mentions(symbol.name) if each.how in ("call", "value")]
+            if not calls:
+                return f"the caller in {caller.path} makes no call to {symbol.name}"
+            names = {*package_names, *re.split(r"[/.]", callee.path), symbol.container} - {""}
+            is_last = caller.owner != callee.owner
+            if is_last and not any(
+                _may_reach(x.qualifiers, symbol, callee, caller, names) for x in calls
+            ):
+                return f"the caller in {caller.path} calls another package's {symbol.name}"
+        if caller.owner == "product":
+            break
+    return None
+
+
+def _shows_its_body(link: Link) -> bool:
+    code = link.code.strip()
+    if link.path.endswith(".py"):
+        return bool(re.search(r"\)(?: *->[^:]+)?:\s*[^\s#]", code))
+    return "{" in code and code.endswith(("}", "};"))
+
+
+def _may_reach(
+    qualifiers: tuple[str, ...], symbol: Symbol, callee: Link, caller: Link, names: set[str]
+) -> bool:
+    """Whether a call made on these names can be a call of the callee."""
+    signature = callee.code.partition("{")[0]
+    is_plain_function = (
+        (callee.path.endswith(".go") and not symbol.container)
+        or (callee.path.endswith(".py") and not re.search(r"\(\s*(?:self|cls)\b", signature))
+        or (callee.path.endswith(".java") and "static " in signature)
+    )
+    if not qualifiers:
+        return True
+    if is_plain_function:
+        return qualifiers[-1] in names
+    return is_distinctive(symbol.name) or not names.isdisjoint(re.findall(r"\w+", caller.code))
