@@ -1,0 +1,227 @@
+"""`vulnerable` and `code_not_reachable`: whether shipped code reaches a flawed symbol."""
+
+import re
+
+from secjudge.cve.facts.code import language_of
+from secjudge.cve.facts.copies import (
+    affected_packages,
+    listing_of,
+    shipped_copies,
+    starts_by_itself,
+    version_in,
+)
+from secjudge.cve.facts.model import (
+    BrokenLink,
+    CallPath,
+    Defined,
+    Facts,
+    NoPath,
+    NotLinked,
+    NotLocated,
+    Patched,
+    Traced,
+    Use,
+    Withdrawn,
+)
+from secjudge.cve.facts.paths import false_link, is_in_the_package, is_of, is_of_the_flaw
+from secjudge.cve.proof.argument import (
+    Argument,
+    Weight,
+    how_to_settle,
+    how_to_trace,
+    listed,
+    package_of,
+    place_of,
+)
+
+
+def is_reached(facts: Facts) -> Argument:
+    argument = Argument("vulnerable", "path")
+    refuted = {each.of_call: each for each in facts.of(BrokenLink)}
+    paths = [each for each in facts.of(CallPath) if is_of_the_flaw(each, facts.vulnerability)]
+    false_paths = Argument("vulnerable", "path")
+    for path in paths:
+        start = next((each for each in path.links if each.owner == "product"), None)
+        broken = refuted.get(path.call) if path.origin == "trace" else None
+        trace_again = how_to_trace(facts, str(path.symbol or path.package))
+        if problem := broken.problem if broken else false_link(path):
+            reason = f"The path to {path.symbol} is not real: {problem}."
+            false_paths.object("contradicted", reason, trace_again, broken or path)
+        elif start:
+            argument.rests_on(path, f"A path leads from {start.path} to {path.symbol}.")
+        else:
+            reason = f"The path to {path.symbol} does not start in code that surely ships."
+            false_paths.object("unproven", reason, trace_again, path)
+    if not argument.grounds:
+        argument.proof = "use"
+        for use in (each for each in facts.of(Use) if _proves_a_call(each, facts)):
+            if use.origin != "trace" or use.call not in refuted:
+                argument.rests_on(use, f"{place_of(use)} calls {use.symbol}.")
+    if not argument.grounds:  # A false path takes nothing from another proof.
+        argument.objections += false_paths.objections
+        _say_what_is_lacking(argument, facts)
+    _object_to_a_flaw_that_is_gone(argument, facts)
+    return argument
+
+
+def _proves_a_call(use: Use, facts: Facts) -> bool:
+    if (use.how, use.owner, use.link) != ("call", "product", "resolved"):
+        return False
+    if any(each.origin == "scan" for each in facts.of(NoPath)):
+        return False  # The scanner saw what is really built, and this file may not be.
+    located = [each.path or "" for each in facts.of(Traced)]
+    is_the_products_own = language_of(use.path) in ("c", "cpp") and any(
+        each.symbol == use.symbol and not facts.vulnerability.has_file(each.path)
+        for each in facts.of(Defined)
+        if each.path and not any(path.endswith(f"/{each.path}") for path in located)
+    )
+    return use.symbol in facts.vulnerability.symbols and (
+        facts.vulnerability.in_product or not is_the_products_own
+    )
+
+
+def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
+    vulnerability = facts.vulnerability
+    package = package_of(facts)
+    flaw = listed(vulnerability.symbols) or f"the flawed code of {package}"
+    into_the_package = [x for x in facts.of(CallPath) if is_in_the_package(x, vulnerability)]
+    if into_the_package and not vulnerability.symbols:
+        path = into_the_package[0]
+        argument.rests_on(path, f"A path leads to {path.symbol} in {package}.")
+        reason = f"The advisory names no function, so code cannot tell if {path.symbol} is flawed."
+        next_step = f"Check in the fix for {vulnerability.ids[0]} whether {path.symbol} is flawed."
+        argument.object("unverifiable", reason, next_step)
+        return
+    for traced in facts.of(Traced):
+        if isinstance(traced, NoPath) and is_in_the_package(traced, vulnerability):
+            reason = f"The analyzer found no path to {traced.symbol or flaw}."
+            weight: Weight = "contradicted" if traced.origin == "scan" else "unproven"
+            argument.object(weight, reason, f"Show a call from shipped code to {flaw}.", traced)
+    if facts.of(Traced):
+        reason = f"No analyzer found a path to {flaw}."
+        argument.object("unproven", reason, how_to_trace(facts, flaw))
+    reason = f"Nothing shows that shipped code calls {flaw}."
+    argument.object("unverifiable", reason, how_to_settle(facts))
+
+
+def _object_to_a_flaw_that_is_gone(argument: Argument, facts: Facts) -> None:
+    vulnerability = facts.vulnerability
+    review = f"Check that, and record {vulnerability.ids[0]} as not affected in a review."
+    for withdrawn in facts.of(Withdrawn):
+        argument.object("contradicted", "The advisory is withdrawn.", review, withdrawn)
+    for patch in facts.of(Patched):
+        if patch.applied:
+            argument.object("contradicted", f"{patch.path} applies its patch.", review, patch)
+        else:
+            next_step = f"Check whether the %prep section of {patch.path} applies that patch."
+            argument.object("doubt", f"{patch.path} names a fix for it.", next_step, patch)
+    for unlinked in facts.of(NotLinked) if not facts.of(CallPath) else ():
+        reason = f"No flawed part of {unlinked.package} is built in."
+        argument.object("contradicted", reason, review, unlinked)
+    packages = affected_packages(vulnerability)
+    copies = [each for package in packages for each in shipped_copies(facts, package)]
+    versions = [each for each in copies if each.version]
+    affects = [vulnerability.affects(each.package, each.version) for each in versions]
+    for copy, is_affected in zip(versions, affects, strict=True) if not any(affects) else ():
+        if is_affected is False:
+            ranges = " or ".join(
+                vulnerability.ranges[vulnerability.listed(copy.package) or packages[0]]
+            )
+            reason = f"{copy.package} {copy.version} is installed, and only {ranges} is affected."
+            argument.object("contradicted" if copy.ships else "doubt", reason, review, copy)
+        elif vulnerability.may_be_fixed(copy.package, copy.version or ""):
+            reason = f"Code cannot tell whether {copy.package} {copy.version} is affected."
+            next_step = f"Pass the OSV record of {vulnerability.ids[0]} with --advisories."
+            argument.object("unverifiable", reason, next_step, copy)
+    for path in facts.of(CallPath):
+        version = version_in(path.path or "", path.package)
+        if vulnerability.affects(path.package, version) is False:
+            reason = f"The path leads into version {version}, which is not affected."
+            argument.object("contradicted", reason, review, path)
+    lists = [[x for x in listing_of(facts, each) if not x.gap] for each in packages]
+    if packages and all(lists) and not copies:
+        reason = f"A complete inventory does not have {listed(packages)}."
+        argument.object("doubt", reason, how_to_settle(facts), lists[0][0])
+
+
+def is_unreachable(facts: Facts) -> Argument:
+    argument = Argument("code_not_reachable", "no_path")
+    _object_to_paths_and_uses(argument, facts)
+    vulnerability = facts.vulnerability
+    refuted = {each.of_call for each in facts.of(BrokenLink)}
+    no_paths = [x for x in facts.of(NoPath) if x.origin != "trace" or x.call not in refuted]
+    if whole := [each for each in no_paths if each.symbol is None]:
+        argument.rests_on(whole[0], f"An analyzer finds no path to the flaw in {whole[0].package}.")
+    else:
+        _cover_each_symbol(argument, facts, no_paths)
+    for package in filter(starts_by_itself, affected_packages(vulnerability)):
+        if argument.grounds:
+            argument.object(
+                "doubt",
+                f"{package} starts by itself and calls the product, so no path proves nothing.",
+                f"Check whether {package} serves requests in production, and record a review.",
+            )
+    return argument
+
+
+def _cover_each_symbol(argument: Argument, facts: Facts, no_paths: list[NoPath]) -> None:
+    vulnerability = facts.vulnerability
+    missing = []
+    for symbol in vulnerability.symbols + vulnerability.suspects:
+        if found := next((x for x in no_paths if is_of(x, symbol, vulnerability)), None):
+            argument.rests_on(found, f"The analyzer located {symbol} and found no path to it.")
+        else:
+            missing.append(symbol)
+    needed = [each for each in missing if each in vulnerability.symbols]
+    names, package = listed(needed or missing), package_of(facts)
+    flaw = listed(needed) or f"the flawed code of {package}"
+    in_the_package = any(is_in_the_package(each, vulnerability) for each in no_paths)
+    if missing and argument.grounds:
+        weight: Weight = "unproven" if needed else "unverifiable"
+        next_step = f"Trace {names}, which the advisory also names."
+        argument.object(weight, f"No analyzer located {names} in {package}.", next_step)
+    elif in_the_package and not vulnerability.symbols:
+        reason = "The advisory names no function, so code cannot tell what had to be traced."
+        next_step = (
+            f"Trace each function of {package} that the fix for {vulnerability.ids[0]} changes."
+        )
+        argument.object("unverifiable", reason, next_step)
+    elif not argument.grounds and (tried := [*facts.of(NotLocated), *facts.of(Traced)]):
+        reason = f"The analyzer never located {flaw}, so its answer shows nothing."
+        argument.object("unproven", reason, how_to_trace(facts, flaw), tried[0])
+    elif not argument.grounds:
+        reason = f"No analyzer traced {flaw}, and a dependency can call what the product does not."
+        has_source = "source" in facts.origins
+        argument.object(
+            "unverifiable",
+            reason,
+            how_to_trace(facts, flaw) if has_source else how_to_settle(facts),
+        )
+
+
+def _object_to_paths_and_uses(argument: Argument, facts: Facts) -> None:
+    vulnerability = facts.vulnerability
+    names = {each.name for each in vulnerability.symbols + vulnerability.suspects}
+    for path in facts.of(CallPath):
+        owners = {each.owner for each in path.links}
+        if "test" in owners and owners <= {"test", "dependency"}:
+            continue
+        reason = f"An analyzer found a path to {path.symbol or path.package}."
+        next_step = f"Read the path to {path.symbol or path.package}, and record a review."
+        words = {word for each in path.links for word in re.findall(r"[\w$]+", each.code)}
+        if is_of_the_flaw(path, vulnerability):
+            argument.object("contradicted" if path.links else "doubt", reason, next_step, path)
+        elif names & words or (
+            is_in_the_package(path, vulnerability) and not vulnerability.symbols
+        ):
+            argument.object("doubt", reason, next_step, path)
+    uses = (x for x in facts.of(Use) if x.symbol and x.owner in ("product", "unknown"))
+    for use in sorted(uses, key=lambda each: (each.link != "resolved", each.how != "call")):
+        is_sure = use.link != "possible" and use.how in ("call", "value")
+        is_sure = is_sure and use.owner == "product" and use.symbol in vulnerability.symbols
+        argument.object(
+            "contradicted" if is_sure else "doubt",
+            f"{place_of(use)} {'uses' if is_sure else 'may use'} {use.symbol}.",
+            f"Check whether an attacker's input reaches {use.symbol} at {place_of(use)}.",
+            use,
+        )
