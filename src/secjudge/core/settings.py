@@ -53,11 +53,16 @@ class Settings:
         for source in self._sources:
             for name in OWN_SECRETS:
                 redaction.remember((source.get(name) or "").strip())
-        _refuse_unknown(self._file, (*Network.__struct_fields__, *_TABLES), SETTINGS_FILE)
+        _refuse_unknown(
+            self._file, (*Network.__struct_fields__, "reviews", *_TABLES), SETTINGS_FILE
+        )
         top = {key: value for key, value in self._file.items() if key not in _TABLES}
         variables = {key: f"SECJUDGE_{key.upper()}" for key in Network.__struct_fields__}
         self.network = self._merge(Network, top, SETTINGS_FILE, variables, {})
         self.home = self.folder / Path(self.variable("SECJUDGE_HOME") or ".secjudge").expanduser()
+        reviews = convert(top.get("reviews", ""), str, f"{SETTINGS_FILE}, reviews")
+        reviews = self.variable("SECJUDGE_REVIEWS") or reviews or "secjudge-reviews.jsonl"
+        self.reviews = self.folder / Path(reviews).expanduser()
 
     def variable(self, *names: str) -> str | None:
         """The first of these variables that is set and not blank."""
