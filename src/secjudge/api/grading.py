@@ -78,7 +78,7 @@ async def grade_run(
             run = await _record(
                 source, options, settings, store, expectations, on_saved, on_progress
             )
-            overview = Overview(map(from_subject, store.subjects(run)))
+            overview = Overview(map(from_subject, store.subjects(run)), settings)
             if not overview.rows:
                 raise _nothing_read(source)
             if options.report:
@@ -102,7 +102,7 @@ async def parse_run(
 ) -> list[str]:
     """Write every job's `Analysis`, and return what could not be read."""
     inputs.check()
-    check_output(output, inputs.jobs_file, inputs.traces_file)
+    check_output(output, inputs.jobs_file, inputs.traces_file, kind="parsed")
     with open_spool() as parsed:
         async with (
             open_workers(None) as workers,
@@ -132,8 +132,9 @@ def _check(inputs: Inputs, options: GradeOptions, settings: Settings) -> None:
             "Set NGC_API_KEY, JUDGE_API_KEY or JUDGE_BASE_URL for an LLM judge. Or add "
             "--no-submit, or --judge rules to submit its scores.",
         )
-    for path in (options.output, options.report):
-        check_output(path, inputs.jobs_file, inputs.traces_file, options.expected)
+    read = (inputs.jobs_file, inputs.traces_file, options.expected)
+    check_output(options.output, *read, kind="results")
+    check_output(options.report, *read, kind="report")
     if options.report:
         from secjudge.report.formats import check_format
 

@@ -114,7 +114,7 @@ def write_report(run: Run | File, output: File) -> None:
     """Write a report. The suffix picks the format: .html, .md, .xml, .csv or .json."""
     from secjudge.report import formats
 
-    check_output(Path(output), None if isinstance(run, Run) else Path(run))
+    check_output(Path(output), None if isinstance(run, Run) else Path(run), kind="report")
     formats.write_view(Path(output), kinds.view_of(run if isinstance(run, Run) else load_run(run)))
 
 

@@ -167,7 +167,7 @@ async def run_agent_tests(
 async def write_report(output: str, run: str = "latest", overwrite: bool = False) -> Any:
     """Write a run's report into the project: .html, .md, .xml (JUnit), .csv or .json."""
     path = _path(output)
-    check_output(path, Path(run))
+    check_output(path, Path(run), kind="report")
     if path.exists() and not overwrite:
         raise InputError(f"{output} exists", "Name another file, or set overwrite.")
     formats.write_view(path, kinds.view_of(_run(run)))
