@@ -294,3 +294,12 @@ def test_a_listing_reads_the_same_in_any_pieces_and_never_when_cut_off(records, 
     assert read(body) == records
     with pytest.raises(InputError):
         read(body[: data.draw(st.integers(0, len(body) - 1))])
+
+
+@pytest.mark.parametrize("flags", [(), ("--gate",), ("--batch-id", "batch-1"), ("--limit", 1)])
+def test_a_batch_that_lists_fewer_jobs_than_it_ran_is_incomplete(cli, server, flags):
+    server.batches[0]["total_number_of_executed_jobs"] = 4
+    outcome = cli("grade", "--mode", "api", "--no-submit", *flags)
+    assert outcome.code == 3
+    assert "ran 4 jobs, but the server lists 3" in outcome.err
+    assert {each["run_status"] for each in outcome.json()} == {"incomplete"}

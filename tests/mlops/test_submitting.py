@@ -92,8 +92,12 @@ def test_an_unknown_outcome_and_a_second_whole_run_leave_every_row_once(
 
     on_first_post(server, store_some)
     outcome = cli(*GRADE)
-    assert outcome.code == 0
-    assert f"Submitted {ROWS} rows" in outcome.out
+    unanswered = reply is MlopsServer.DROP or reply.status > 500
+    if unanswered and stored < ROWS_PER_JOB:
+        assert (outcome.code, len(server.posts)) == (3, 3)
+    else:
+        assert outcome.code == 0
+        assert f"Submitted {ROWS} rows" in outcome.out
     monkeypatch.setenv("SECJUDGE_HOME", "empty-state")
     assert cli(*GRADE).code == 0
     assert each_once(server)
@@ -116,6 +120,26 @@ def test_a_write_that_lands_after_the_504_is_waited_for(cli, server):
     assert each_once(server, ROWS_PER_JOB)
 
 
+@pytest.mark.parametrize("reply", [Response(504), Response(503), Response(524), MlopsServer.DROP])
+def test_a_write_that_lands_after_the_wait_is_stored_once(cli, server, reply):
+    late = []
+    on_first_post(server, lambda request: late.append(request) or reply)
+    outcome = cli(*BY_RULES, "--job-id", "job-a")
+    assert (outcome.code, len(server.posts)) == (3, 1)
+    assert "not sent again" in outcome.err
+    server.answer(late[0])
+    assert cli("submit", "--judge", "rules").code == 0
+    assert len(server.posts) == 1
+    assert each_once(server, ROWS_PER_JOB)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_post_that_was_turned_away_is_sent_again(cli, server, status):
+    on_first_post(server, lambda _: Response(status, headers={"Retry-After": "0"}))
+    assert cli(*BY_RULES).code == 0
+    assert each_once(server)
+
+
 def test_nothing_is_posted_blindly_when_the_server_cannot_be_read(cli, server):
     def script(request):
         if request.method == "POST":
@@ -135,7 +159,7 @@ def test_nothing_is_posted_blindly_when_the_server_cannot_be_read(cli, server):
 
 @pytest.mark.parametrize(
     ("status", "posts", "message"),
-    [(400, 1, "Bad row"), (401, 1, "expired"), (422, 1, "no job with this id"), (504, 3, "504")],
+    [(400, 1, "Bad row"), (401, 1, "expired"), (422, 1, "no job with this id"), (500, 3, "500")],
 )
 def test_a_failed_post_does_not_sink_the_other_jobs(cli, server, status, posts, message):
     def script(request):
