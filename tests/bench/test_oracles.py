@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import re
 
 import numpy as np
@@ -18,7 +19,7 @@ from secjudge.bench.axes.bertscore import score_batch
 from secjudge.bench.axes.classification import classes_of, figures_of
 from secjudge.bench.axes.overlap import rouge_l, words
 from secjudge.bench.axes.porter import stem
-from secjudge.bench.model import Bootstrap, Item
+from secjudge.bench.model import Item, Resampling
 from secjudge.bench.rubric import WEIGHTS
 from secjudge.bench.tally import Tally
 
@@ -106,13 +107,36 @@ def test_weighing_items_equals_repeating_them(answers, random):
 def test_the_interval_of_an_accuracy_is_the_binomial_one():
     items = [Item(str(n), "attack", score=float(n < 700)) for n in range(1000)]
     half = 1.96 * (0.7 * 0.3 / 1000) ** 0.5
-    interval = Tally(items, WEIGHTS).intervals(Bootstrap(0, 1000))["attack"]
+    interval = Tally(items, WEIGHTS).intervals(Resampling(0, 1000))["attack"]
     assert interval == pytest.approx((0.7 - half, 0.7 + half), abs=0.004)
 
 
 @given(st.lists(WORDS, min_size=30, max_size=60))
 def test_stems_agree_with_nltk(some):
     assert list(map(stem, some)) == [PORTER.stem(w) if len(w) > 3 else w for w in some]
+
+
+def coverage(population, size, draws=200):
+    """How often the interval of a draw holds the mean score of all draws."""
+    chance = random.Random(0)
+    tallies = [Tally(chance.sample(population, size), WEIGHTS) for _ in range(draws)]
+    mean = np.mean([tally.scores()["composite"] for tally in tallies])
+    intervals = [tally.intervals(Resampling(0, 100))["composite"] for tally in tallies]
+    return np.mean([low <= mean <= high for low, high in intervals])
+
+
+@pytest.mark.parametrize("size", [30, 300])
+def test_the_interval_of_macro_f1_holds_with_rare_labels(size):
+    with shared("re/ctibench/cti-rcm-responses.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    answers = [((row["GT"],), (row["ChatGPT-4"],)) for row in rows]
+    assert coverage(items_of(answers, "cwe"), size) >= 0.93
+
+
+@pytest.mark.parametrize(("size", "right"), [(10, 500), (10, 850), (30, 950), (100, 990)])
+def test_the_interval_of_an_accuracy_holds_with_few_items_or_few_errors(size, right):
+    population = [Item(str(n), "attack", score=float(n < right)) for n in range(1000)]
+    assert coverage(population, size) >= 0.93
 
 
 def test_stems_of_real_words_agree_with_nltk():

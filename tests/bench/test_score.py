@@ -150,7 +150,7 @@ def test_the_seed_fixes_intervals_and_the_spot_check(cases, score):
 
     first, second = drawn(1), drawn(2)
     assert first == drawn(1)
-    assert first[0] != second[0] and first[1] != second[1] and len(first[1]) == 20
+    assert first[1] != second[1] and len(first[1]) == 20
 
 
 def test_users_can_add_synonyms(cases, score):

@@ -109,9 +109,10 @@ class SpotCheck(Struct, frozen=True):
     reason: str
 
 
-class Bootstrap(Struct, frozen=True):
+class Resampling(Struct, frozen=True):
     seed: int
     resamples: int
+    """Into about how many parts the items are split at most, to leave out one part at a time."""
     level: float = 0.95
 
 
@@ -122,12 +123,12 @@ class Summary(Struct, kw_only=True):
     run_id: str
     judge: JudgeInfo
     model: str | None = None
-    """The model that was scored, when the predictions name it."""
+    """The model that was scored, when --model or the predictions name it."""
     axes: dict[str, Axis]
     """All seven, in the rubric's order."""
     composite: Composite
     readings: dict[str, str]
-    bootstrap: Bootstrap
+    bootstrap: Resampling
     tables: dict[str, str]
     """The versions of the id tables."""
     synonyms: dict[str, dict[str, str]] = {}

@@ -24,7 +24,7 @@ from secjudge.bench.files import (
 )
 from secjudge.bench.labels.answer import Answer
 from secjudge.bench.labels.tables import tables
-from secjudge.bench.model import Bootstrap, Item, SpotCheck, Summary
+from secjudge.bench.model import Item, Resampling, SpotCheck, Summary
 from secjudge.bench.results import subject_of, write_results
 from secjudge.bench.settings import BenchSettings, bench_settings
 from secjudge.bench.summary import summarise
@@ -61,6 +61,7 @@ async def score(
     settings: Settings,
     *,
     output: Path | None = None,
+    model: str | None = None,
     weights: dict[str, float] | None = None,
     encoder: str | None = None,
     seed: int | None = None,
@@ -74,7 +75,7 @@ async def score(
     chosen = bench_settings(settings, encoder=encoder, seed=seed)
     source = "--weights" if weights else f"{SETTINGS_FILE}, [bench.weights]"
     weights = rubric.checked_weights(weights or chosen.weights, source)
-    items, texts, model = _read(gold, predictions, Classifier(chosen.synonyms))
+    items, texts, named = _read(gold, predictions, Classifier(chosen.synonyms))
     behaviors, explanations = (
         [text for text in texts if text.item.task == task] for task in rubric.TEXT_TASKS
     )
@@ -100,16 +101,16 @@ async def score(
         for text in texts:
             text.item.claims, text.item.false_claims = check_claims(text.gold, text.answer)
 
-        bootstrap = Bootstrap(chosen.seed, chosen.resamples)
-        axes, composite = summarise(items, weights, bootstrap, judge, encoder, text_items)
+        resampling = Resampling(chosen.seed, chosen.resamples)
+        axes, composite = summarise(items, weights, resampling, judge, encoder, text_items)
         summary = Summary(
             run_id=run.id,
             judge=judge,
-            model=model,
+            model=(model or "").strip() or named,
             axes=axes,
             composite=composite,
             readings=rubric.READINGS,
-            bootstrap=bootstrap,
+            bootstrap=resampling,
             tables=tables().versions,
             synonyms=chosen.synonyms,
             usage=usage,

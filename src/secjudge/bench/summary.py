@@ -11,7 +11,7 @@ from secjudge.bench import rubric
 from secjudge.bench.axes.classification import classes_of, confusions_of, figures_of
 from secjudge.bench.axes.encoder import DEFAULT_ENCODER
 from secjudge.bench.axes.explanation import NO_ENCODER
-from secjudge.bench.model import Axis, Bootstrap, Composite, DatasetRow, Item
+from secjudge.bench.model import Axis, Composite, DatasetRow, Item, Resampling
 from secjudge.bench.tally import Group, Tally
 from secjudge.core.output import count_of
 from secjudge.runs.model import JudgeInfo
@@ -20,14 +20,14 @@ from secjudge.runs.model import JudgeInfo
 def summarise(
     items: Sequence[Item],
     weights: dict[str, float],
-    bootstrap: Bootstrap,
+    resampling: Resampling,
     judge: JudgeInfo,
     encoder: str,
     text_items: int,
 ) -> tuple[dict[str, Axis], Composite]:
     """`text_items` counts the free-text items whose request did not fail."""
     tally = Tally(items, weights)
-    scores, intervals = tally.scores(), tally.intervals(bootstrap)
+    scores, intervals = tally.scores(), tally.intervals(resampling)
     statuses = Counter(map(attrgetter("task", "status"), items))
     axes = {task: _task_axis(task, statuses, tally.groups) for task in rubric.TASKS}
     axes["hallucination"] = _hallucination(items, text_items)

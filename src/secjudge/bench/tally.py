@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from secjudge.bench import rubric
-from secjudge.bench.model import Bootstrap, Interval, Item
+from secjudge.bench.model import Interval, Item, Resampling
 
 Floats = NDArray[np.float64]
+
+_BY_MACRO_F1 = ("malware", "cwe", "capability")
+_FEWEST_PARTS = 40
+_UNSEEN_ITEMS = 1.7  # With no error seen, a 95% interval then allows a little over 3 in n.
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -53,9 +57,17 @@ class Group:
         return float(ratio(2 * hits, seen).sum() / np.count_nonzero(seen))
 
     def score(self, draws: Floats) -> float:
-        if self.task in ("malware", "cwe", "capability"):
+        if self.task in _BY_MACRO_F1:
             return self.macro_f1(draws)
         return float((self._scores * draws).sum() / draws.sum())
+
+    def effective_size(self) -> float:
+        """One more error costs about 1 in this many. An error on a rare label costs more."""
+        if self.task not in _BY_MACRO_F1:
+            return len(self.items)
+        hits, misses, _ = self.outcomes(np.ones(len(self.items)))
+        support = (hits + misses)[hits + misses > 0]
+        return float(len(support) * (support.sum() / (1 / support).sum()) ** 0.5)
 
 
 class Tally:
@@ -99,23 +111,44 @@ class Tally:
             scores["composite"] = total
         return scores
 
-    def intervals(self, bootstrap: Bootstrap) -> dict[str, Interval]:
-        """Percentile intervals from resampling each dataset, moved to centre on the score.
+    def intervals(self, resampling: Resampling) -> dict[str, Interval]:
+        """Where the mean score lies, over draws of as many items from the same datasets.
 
-        A resample loses rare labels, which shifts macro F1 as a whole. Left where they fall, the
-        percentiles would describe that shifted figure.
+        The error comes from the jackknife, which errs on the wide side. A bootstrap is too narrow
+        for macro F1, since a resample cannot hold a rare label that the sample lacks.
         """
-        random, resampled = np.random.default_rng(bootstrap.seed), defaultdict(list)
-        draws = np.zeros(self._size)
-        for _ in range(bootstrap.resamples):
-            for stratum in self._strata:
-                size = stratum.stop - stratum.start
-                draws[stratum] = np.bincount(random.integers(size, size=size), minlength=size)
-            for name, score in self._scores(draws).items():
-                resampled[name].append(score)
-        tail, intervals = (1 - bootstrap.level) / 2, {}
-        for name, score in self.scores().items():
-            if values := resampled[name]:
-                low, middle, high = np.quantile(values, (tail, 0.5, 1 - tail)).tolist()
-                intervals[name] = max(score - (middle - low), 0), min(score + (high - middle), 1)
-        return intervals
+        random, variances = np.random.default_rng(resampling.seed), self._least_variances()
+        share = max(resampling.resamples // max(len(self._strata), 1), _FEWEST_PARTS)
+        for stratum in self._strata:
+            places = random.permutation(np.arange(stratum.start, stratum.stop))
+            without = defaultdict(list)
+            for part in np.array_split(places, min(len(places), share)):
+                draws = np.ones(self._size)
+                draws[part] = 0
+                for name, score in self._scores(draws).items():
+                    without[name].append(score)
+            for name, scores in without.items():
+                variances[name] += (len(scores) - 1) * float(np.var(scores))
+        z = NormalDist().inv_cdf((1 + resampling.level) / 2)
+        halves = {name: z * variance**0.5 for name, variance in variances.items()}
+        return {
+            name: (max(score - halves[name], 0), min(score + halves[name], 1))
+            for name, score in self.scores().items()
+        }
+
+    def _least_variances(self) -> dict[str, float]:
+        """Ten right answers of ten vary by nothing, yet do not show that a model is perfect."""
+        sizes: dict[str, list[float]] = defaultdict(list)
+        for group in self.groups:
+            sizes[group.task].append(group.effective_size())
+        if len(self._claiming):
+            sizes["hallucination"].append(len(self._claiming))
+        variances = {
+            name: sum((_UNSEEN_ITEMS / size / len(own)) ** 2 for size in own)
+            for name, own in sizes.items()
+        }
+        if covered := sum(self._weights[name] for name in sizes):
+            variances["composite"] = sum(
+                (self._weights[name] / covered) ** 2 * variances[name] for name in sizes
+            )
+        return variances

@@ -133,6 +133,7 @@ def score(
     gold: Path,
     predictions: Path,
     output: Path,
+    model: str | None = None,
     weights: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     encoder: str | None = None,
     seed: int | None = None,
@@ -145,6 +146,7 @@ def score(
         gold: Items with id, task, input and answer.
         predictions: Items with id and prediction.
         output: The results file.
+        model: The model's name in a table. By default, the one that the predictions give.
         weights: Weights to change, such as malware=0.3 cwe=0.1. All seven must sum to 1.
         encoder: For BERTScore: roberta-large (default), roberta-base, distilbert-base-uncased,
             or none for ROUGE-L alone.
@@ -163,6 +165,7 @@ def score(
             scoring.score(
                 *(gold, predictions, Settings()),
                 output=output,
+                model=model,
                 weights=rubric.parse_weights(weights or ()),
                 encoder=encoder,
                 seed=seed,
