@@ -97,9 +97,7 @@ class Overview:
         self._fixes: dict[str, Fix] = {}
         settings = settings or Settings()
         trust = settings.section("vex", VexSettings).trust
-        for standing in Reviews(settings.folder / "secjudge-reviews.jsonl").standings(
-            self._adding(results), trust
-        ):
+        for standing in Reviews(settings.reviews).standings(self._adding(results), trust):
             self._place(standing)
 
     @cached_property
