@@ -1,0 +1,139 @@
+"""Facts from shell commands, and from agents' own tools for searching and reading files.
+
+A command line is split into steps, its output is divided among them, and each step's share is
+read as the text of files or as a listing of packages. Nothing is ever run.
+"""
+
+import re
+from collections.abc import Iterator
+from posixpath import dirname, normpath
+
+from secjudge.cve.facts.model import Excerpt, Fact, Failed, Installed, NoMatch
+from secjudge.cve.facts.readers.shell.attribution import Printed, attribute
+from secjudge.cve.facts.readers.shell.checkout import Checkout
+from secjudge.cve.facts.readers.shell.output import Output, output_of
+from secjudge.cve.facts.readers.shell.packages import manifest_of
+from secjudge.cve.facts.readers.shell.script import split
+from secjudge.cve.facts.readers.shell.shown import Shown
+from secjudge.cve.facts.readers.shell.steps import Step, steps_of
+from secjudge.cve.facts.readers.shell.tools import built_in, shell_command
+from secjudge.cve.model import ToolCall
+
+__all__ = ["Checkout", "read"]
+
+_MOST_STEPS = 50
+"""Dividing the output takes time for each step and line. No one types more."""
+_COMPLAINT = re.compile(r"(?:/\S*/)?(\w+)(?:: (?!downloading )| error | ERR! )")
+_FROM_ANY_STEP = {"bash", "sh", "zsh", "dash", "fatal", "error", "Error", "ERROR"}
+_FAILED = "it failed"
+
+
+def read(call: ToolCall) -> list[Fact] | None:
+    """None for another tool's call, and for a command line with no step that is understood."""
+    output = output_of(call)
+    asked = shell_command(call) or built_in(call, output)
+    if not asked:
+        return None
+    script = split(asked.command)
+    if not script.simple or len(script.pipelines) > _MOST_STEPS:
+        return None
+    steps = steps_of(script, normpath(asked.folder))
+    if not any(step.search or step.listing or step.paths for step in steps):
+        return None
+    complaining = _take_complaints(steps, output)
+    quote = (call.output or "").strip()[:200]
+    facts: list[Fact] = []
+    failed = False
+    for printed in attribute(steps, output):
+        step = printed.step
+        gap = _gap(step, output, complaining, last=step is steps[-1])
+        failed |= gap == _FAILED and bool(step.search or step.listing or step.paths)
+        facts += _miss(printed, gap, quote)
+        facts += _contents(printed, gap)
+    if failed and not any(isinstance(fact, Excerpt | Installed) for fact in facts):
+        facts.append(Failed(quote=quote))
+    return Checkout().vouch(call, facts)
+
+
+def _take_complaints(steps: list[Step], output: Output) -> set[str]:
+    """Takes error messages out of the output, and returns the programs that wrote them."""
+    programs = {program for step in steps for program in step.programs} | _FROM_ANY_STEP
+    kept, complaining = [], set()
+    for line in output.lines:
+        if (found := _COMPLAINT.match(line)) and found[1] in programs:
+            complaining.add(found[1])
+        elif not line.startswith("go: downloading "):
+            kept.append(line)
+    output.lines = [] if output.failed else kept
+    return complaining
+
+
+def _gap(step: Step, output: Output, complaining: set[str], *, last: bool) -> str | None:
+    """Why the step may not have printed all that it should, as a clause."""
+    # Only the last program sets the exit code, and a search that finds nothing gives 1.
+    fine = (None, 0, 1) if step.search or step.sieves else (None, 0)
+    complained = complaining & {*step.programs, *_FROM_ANY_STEP}
+    if output.failed or complained or (last and output.exit_code not in fine):
+        return _FAILED
+    if output.cut or (output.exit_code or 0) not in range(124):  # Timed out, or killed.
+        return "its output was cut"
+    return "it hid its errors" if step.hides_errors else None
+
+
+def _miss(printed: Printed, gap: str | None, quote: str) -> Iterator[NoMatch]:
+    step, search = printed.step, printed.step.search
+    if not search or search.has("v"):
+        return
+    if step.prints == "count":
+        printed.lines = [line for line in printed.lines if not re.fullmatch(r"(.*:)? *0", line)]
+    if printed.lines and (gap != _FAILED or printed.files or step.prints != "hits"):
+        return
+    gaps = (
+        gap,
+        None if step.surely_ran else "it may not have run",
+        "it was narrowed by a pipe" if step.sieves or step.partial or step.most == 0 else None,
+        None if step.folder == "." else f"it looked only in {step.folder}",
+        search.narrowing,
+    )
+    gap = next(filter(None, gaps), None)
+    yield NoMatch(quote=quote, pattern="|".join(search.patterns), suffixes=search.suffixes, gap=gap)
+
+
+def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
+    step = printed.step
+    # A harness may trim empty lines, so only a search's output can be seen to be under its limit.
+    under_limit = bool(step.search or step.sieves) and len(printed.lines) < (step.most or 0)
+    if step.partial or not (step.most is None or under_limit):
+        gap = gap or "only a part was shown"
+    if step.listing and step.prints == "listing" and not printed.lines:
+        printed.files = [Shown(step.folder, is_file=False)]
+    for shown in printed.files:
+        shown.sieves = [each for each in (step.search, *step.sieves) if each]
+        clipped = "a line was cut" if any(line.clipped for line in shown.lines) else None
+        # After a search that put a file's name before each line, a sieve sees other text.
+        resifted = "it was narrowed by a pipe" if step.search and step.sieves else None
+        shown.gap = gap or shown.gap or clipped or resifted
+        if step.listing:
+            shown.at_the_top = shown.sure and shown.path == "."
+            yield from step.listing(shown)
+            continue
+        fragments = bool(step.search and step.search.has("o"))
+        yield from _excerpts(shown, fragments)
+        if (manifest := manifest_of(shown.path)) and not fragments:
+            folder = dirname(shown.path.removesuffix("/modules.txt"))
+            shown.at_the_top = shown.sure and not folder
+            yield from manifest(shown)
+
+
+def _excerpts(shown: Shown, fragments: bool) -> Iterator[Excerpt]:
+    # Part of a line may be part of a comment.
+    owner = "unknown" if fragments and shown.owner == "product" else shown.owner
+    for run in shown.runs():
+        if (text := "\n".join(line.text for line in run)).strip():
+            yield Excerpt(
+                quote="\n".join(line.printed for line in run),
+                path=shown.path if shown.sure else None,
+                line=run[0].number if shown.sure else None,
+                text=text,
+                owner=owner,
+            )

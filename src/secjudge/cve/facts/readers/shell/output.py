@@ -1,0 +1,90 @@
+"""Takes what a command printed out of the wrapper that an agent's harness put around it."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from secjudge.cve.model import ToolCall
+
+_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+_CODEX_HEADER = re.compile(r"(?:(?:Chunk ID|Exit code|Wall time)\b.*\n)(?:.+\n){0,5}?Output:\n?")
+_EXIT_CODE = re.compile(r"(?:exit code:?|exited with code|<returncode>) ?(-?\d{1,4})", re.I)
+# Lines that a harness adds before or after the output.
+_FRAME = re.compile(
+    r"(Error: )?Exit code:? -?\d+|<returncode>-?\d+</returncode>|</?output>"
+    r"|\[(The command completed|Command finished|Current working directory|Python interpreter).*\]"
+    r"|\(\w+ completed with no output\)|\(no (content|output)\)|Shell cwd was reset to .*",
+    re.I,
+)
+_CUT = re.compile(
+    r"^\W*(output|results?|content|response|file|warning)\b.{0,40}\b(truncated|too large|clipped)"
+    r"|(\[|<|\(|…|\.\.\.)[^\"'`]{0,40}\b(truncated|omitted (?!for)|elided|clipped)"
+    r"|^\W*(showing|command timed out|command running in|total output lines|persisted-output)\b",
+    re.I,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+
+
+@dataclass
+class Output:
+    lines: list[str] = field(default_factory=list)
+    exit_code: int | None = None
+    failed: bool = False
+    """The harness calls it an error, and gives no exit code."""
+    cut: bool = False
+    clipped: set[str] = field(default_factory=set)
+    """Lines that may have lost their end."""
+
+
+def output_of(call: ToolCall) -> Output:
+    output = Output()
+    text = _unwrap(call.output or "", output)
+    lines = _COLOUR.sub("", text).replace("\r\n", "\n").removesuffix("\n").split("\n")
+    for end in (0, -1):
+        while lines and _FRAME.fullmatch(lines[end]):
+            _note_exit_code(lines.pop(end), output)
+    for line in lines if any(lines) else ():
+        if _CUT.search(line):
+            output.cut = True
+            output.clipped.update(output.lines[-1:])
+        else:
+            output.lines.append(line)
+    output.failed = (call.failed or call.output is None) and not output.exit_code
+    return output
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """Empty when the text is anything else."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _unwrap(text: str, output: Output) -> str:
+    wrapper = json_object(text)
+    streams = [
+        wrapper.get(key) for key in ("stdout" if "stdout" in wrapper else "output", "stderr")
+    ]
+    if isinstance(streams[0], str):
+        if isinstance(metadata := wrapper.get("metadata"), dict):
+            wrapper |= metadata
+        codes = (wrapper.get(key) for key in _EXIT_KEYS)
+        output.exit_code = next((code for code in codes if isinstance(code, int)), None)
+        output.cut = any(
+            value for key, value in wrapper.items() if re.search("trunc|interrupt|timed_?out", key)
+        )
+        printed = (each for each in streams if each and isinstance(each, str))
+        return "".join(each.removesuffix("\n") + "\n" for each in printed)
+    if header := _CODEX_HEADER.match(text):
+        _note_exit_code(header[0], output)
+        output.cut = output.exit_code is None or "Total output lines" in header[0]
+        return text[header.end() :]
+    return text.partition("\n<system-reminder>")[0]
+
+
+def _note_exit_code(text: str, output: Output) -> None:
+    if found := _EXIT_CODE.search(text):
+        output.exit_code = int(found[1])

@@ -1,0 +1,117 @@
+"""go.mod, vendor/modules.txt and `go list -m`."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from secjudge.cve.facts.model import Fact, Installed
+from secjudge.cve.facts.packages import GO_STANDARD_LIBRARY, Package
+from secjudge.cve.facts.readers.shell.shown import Line, Shown
+
+_MODULE = r'"?(\w[\w.~/-]*)"?'
+_REQUIREMENT = re.compile(rf"{_MODULE}\s+(v\d\S*)(?: \[\S+\])?")
+_REPLACEMENT = re.compile(rf"{_MODULE}(?:\s+(v\d\S*))?(?: \[\S+\])?\s*=>\s*(\S+)(?:\s+(v\d\S*))?.*")
+_DIRECTIVE = re.compile(
+    r"(module|go|toolchain|godebug|require|replace|exclude|retract|tool)\b(?![./-])"
+)
+_LISTS_ALL_SINCE = (1, 17)
+
+
+def go_mod(shown: Shown) -> Iterator[Fact]:
+    required: dict[str, list[tuple[Line, str]]] = {}
+    replaced: dict[str, list[tuple[Line, re.Match[str]]]] = {}
+    release = (0, 0)
+    for line, directive, text in _directives(shown):
+        if found := _REPLACEMENT.fullmatch(text):
+            replaced.setdefault(found[1], []).append((line, found))
+        elif directive in ("", "require") and (found := _REQUIREMENT.fullmatch(text)):
+            required.setdefault(found[1], []).append((line, found[2]))
+        elif directive == "go" and (found := re.match(r"(\d{1,3})\.(\d{1,3})", text)):
+            release = int(found[1]), int(found[2])
+            # It is a minimum, as `toolchain` is: any later Go may build the product.
+            yield shown.installed(line, GO_STANDARD_LIBRARY, None)
+    for name in required | replaced:
+        yield from _module(shown, name, required.get(name, []), replaced.get(name, []))
+    old = "before Go 1.17, go.mod leaves out indirect dependencies"
+    yield from shown.inventory("golang", None if release >= _LISTS_ALL_SINCE else old)
+
+
+def vendored(shown: Shown) -> Iterator[Fact]:
+    for line in shown.lines:
+        # A replacement with no version on its left repeats go.mod, and may not be in use.
+        if re.match(r"# \S+ v", line.text):
+            yield from _selected(shown, line, line.text[2:], "# ")
+
+
+def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
+    arguments = [each for each in words if not each.startswith("-mod=") and each != "-u"]
+    modules = arguments[3:]
+    # `path@latest` and `-versions` ask what exists, and not what the product uses.
+    if arguments[:3] != ["go", "list", "-m"] or any(re.search("^-|@", each) for each in modules):
+        return None
+    return partial(_build_list, everything="all" in modules)
+
+
+def _build_list(shown: Shown, *, everything: bool) -> Iterator[Fact]:
+    for line in shown.lines:
+        yield from _selected(shown, line, line.text, "")
+    if everything:
+        # Every Go program has the standard library, which no listing names.
+        for line in shown.lines[:1]:
+            yield shown.installed(line, GO_STANDARD_LIBRARY, None)
+        yield from shown.inventory("golang")
+
+
+def _directives(shown: Shown) -> Iterator[tuple[Line, str, str]]:
+    """Each line with its directive, which is empty if its block's first line was not shown."""
+    for run in shown.runs():
+        block = ""
+        for line in run:
+            text = line.text.partition("//")[0].strip()
+            directive = found[1] if (found := _DIRECTIVE.match(text)) else ""
+            text = text.removeprefix(directive).strip()
+            if text in ("(", ")"):
+                block = directive
+            else:
+                yield line, directive or block, text
+
+
+def _module(
+    shown: Shown,
+    name: str,
+    required: list[tuple[Line, str]],
+    replaced: list[tuple[Line, re.Match[str]]],
+) -> Iterator[Installed]:
+    forms = (f"\t{name} v", f"require {name} v", f"\t{name} => ", f"replace {name} => ")
+    versions = {version for _, version in required}
+    # A replacement of one version outranks that of all, and does nothing to another version.
+    exact = [each for each in replaced if each[1][2] in versions]
+    applied = exact or [each for each in replaced if not (each[1][2] and versions)]
+    for line, replacement in applied:
+        # Unless the module is seen to be required, it may not be in use at all.
+        yield from _replaced(shown, line, replacement, forms if required else ())
+    if not applied or len(versions) > 1:
+        for line, version in required:
+            yield shown.installed(line, Package("golang", name), version, copies=forms)
+
+
+def _selected(shown: Shown, line: Line, text: str, prefix: str) -> Iterator[Installed]:
+    """A line that gives the version which the build has chosen."""
+    if found := _REPLACEMENT.fullmatch(text):
+        yield from _replaced(shown, line, found, (f"{prefix}{found[1]} v",))
+    elif found := _REQUIREMENT.fullmatch(text):
+        forms = (f"{prefix}{found[1]} v",)
+        yield shown.installed(line, Package("golang", found[1]), found[2], copies=forms)
+
+
+def _replaced(
+    shown: Shown, line: Line, replacement: re.Match[str], forms: tuple[str, ...]
+) -> Iterator[Installed]:
+    name, _, target, version = replacement.groups()
+    if target == name:
+        yield shown.installed(line, Package("golang", name), version, copies=forms)
+        return
+    # A fork or a folder stands in for it, and their versions say nothing of the original's.
+    yield shown.installed(line, Package("golang", name), None)
+    if version:
+        yield shown.installed(line, Package("golang", target), version)
