@@ -76,10 +76,11 @@ def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:
         others = (each for each in packages if _may_hold(installed, each, vulnerability))
         if installed.ships is not False and not vulnerability.listed(installed.package):
             yield from ((installed, f"{installed.package} may be a copy of {x}") for x in others)
-    for fact in (*facts.of(Defined), *facts.of(NoPath), *facts.of(CallPath)):
+    located: list[Defined | NoPath | CallPath] = [*facts.of(NoPath), *facts.of(CallPath)]
+    for fact in (*facts.of(Defined), *located):
         if _is_a_namesake(fact, vulnerability):
             yield fact, f"{fact.path or fact.package} has its own {fact.symbol}"
-    for shown in (*facts.of(Excerpt), *facts.of(NoPath), *facts.of(CallPath)):
+    for shown in (*facts.of(Excerpt), *located):
         path = shown.path or ""
         if owner_of(path) != "test" and any(
             _is_in_a_copy(path, x, vulnerability) for x in packages
