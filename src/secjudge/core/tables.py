@@ -65,6 +65,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
             )
 
 
+def as_typed(cell: str) -> str:
+    """A cell without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def _bounded_lines(stream: Any, path: Path) -> Iterator[str]:
     while line := stream.readline(int(limits.RECORD_SIZE.most) + 1):
         limits.RECORD_SIZE.check(len(line), f"A line of {path}")

@@ -10,7 +10,7 @@ from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.records import read_records
 from secjudge.cve.inputs.values import dig, texts
-from secjudge.cve.labels import UNKNOWN, clean_id, clean_label, clean_status, status_of
+from secjudge.cve.labels import UNKNOWN, clean_id, clean_label, clean_status, short_id, status_of
 from secjudge.cve.model import Expectation, JobResult, repository_key
 
 
@@ -19,6 +19,14 @@ class _Target(NamedTuple):
 
     name: str
     revision: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.revision}" if self.revision else self.name
+
+    @property
+    def product(self) -> str:
+        """Its name, without the version and release that an RPM package has there."""
+        return repository_key(re.sub(r"^([^/]+)-\d[^-/]*-[^-/]*$", r"\1", self.name))
 
     def is_same(self, other: "_Target") -> bool:
         short, long = sorted((self.revision.lower(), other.revision.lower()), key=len)
@@ -41,8 +49,7 @@ class _Entry(NamedTuple):
     skip: bool
 
     def __str__(self) -> str:
-        name, revision = self.source or self.artefact or ("", "")
-        return f"{self.cve} {name}{f'@{revision}' if revision else ''}"
+        return f"{self.cve} {self.source or self.artefact or ''}"
 
 
 class Expectations:
@@ -50,6 +57,8 @@ class Expectations:
         self.path = path
         self._by_cve: dict[str, list[_Entry]] = defaultdict(list)
         self._matched: set[int] = set()
+        self._unchecked: dict[tuple[str, str], list[_Target]] = {}
+        """What each job and CVE analysed, where no entry fits it, not even a skipped one."""
         for where, value in read_records(path):
             for entry in _entries(value, where):
                 self._by_cve[entry.cve].append(entry)
@@ -63,6 +72,8 @@ class Expectations:
         fits = [(_fit(entry, result), entry) for entry in self._by_cve.get(result.cve_id, [])]
         best = max((fit for fit, _ in fits), default=0)
         entries = [entry for fit, entry in fits if fit == best > 0 and not entry.skip]
+        # A job can come a second time, with more spans.
+        self._unchecked[result.job_id, result.cve_id] = [] if best else _targets(result)
         if not entries:
             return
         self._matched.update(map(id, entries))
@@ -81,14 +92,33 @@ class Expectations:
 
     def unmatched(self) -> list[str]:
         """The expected cases that no job has fitted."""
-        entries = (entry for each in self._by_cve.values() for entry in each)
-        return [
-            str(entry) for entry in entries if not entry.skip and id(entry) not in self._matched
-        ]
+        return [str(entry) for cve in self._by_cve for entry in self._unused(cve)]
+
+    def near_misses(self) -> list[str]:
+        """Jobs left unchecked, while an unused entry names their CVE and product at another ref."""
+        misses = []
+        for (job_id, cve), targets in sorted(self._unchecked.items()):
+            pairs = (
+                (ours, listed)
+                for entry in (self._unused(cve) if targets else ())
+                for listed in filter(None, (entry.source, entry.artefact))
+                for ours in targets
+                if ours.product == listed.product and not ours.is_same(listed)
+            )
+            if pair := next(pairs, None):
+                misses.append(
+                    f"job {short_id(job_id)} analysed {cve} in {pair[0]}, "
+                    f"but {self.path.name} expects {pair[1]}"
+                )
+        return misses
+
+    def _unused(self, cve: str) -> Iterator[_Entry]:
+        entries = self._by_cve.get(cve, [])
+        return (entry for entry in entries if not entry.skip and id(entry) not in self._matched)
 
 
-def _fit(entry: _Entry, result: JobResult) -> int:
-    """0 for another case; otherwise higher the more of the entry that the job bears out."""
+def _targets(result: JobResult) -> list[_Target]:
+    """What the job analysed: its source, and then each artefact that it can be."""
     analysis, case = result.analysis, result.case
     source = _Target(analysis.repository or case.component, analysis.ref or case.version)
     # A tag can be a digest, with a colon of its own, and a registry can have a port.
@@ -97,11 +127,19 @@ def _fit(entry: _Entry, result: JobResult) -> int:
     artefacts = [_Target(name, tag), _Target(analysis.package or "", "")]
     if not (analysis.image or analysis.package):
         artefacts.append(_Target(case.component, case.version))
+    return [source, *artefacts]
+
+
+def _fit(entry: _Entry, result: JobResult) -> int:
+    """0 for another case; otherwise higher the more of the entry that the job bears out."""
+    analysis = result.analysis
+    source, *artefacts = _targets(result)
     same_source = entry.source is not None and entry.source.is_same(source)
     same_artefact = entry.artefact is not None and any(map(entry.artefact.is_same, artefacts))
     if entry.source and analysis.ref and not same_source:
         return 0
-    if entry.artefact and analysis.image and not same_artefact and name != analysis.repository:
+    is_image = analysis.image and artefacts[0].name != analysis.repository
+    if entry.artefact and is_image and not same_artefact:
         return 0  # Another image of the same source can ship other dependencies.
     return same_source + same_artefact
 

@@ -29,6 +29,11 @@ class Product(Struct, kw_only=True, frozen=True, omit_defaults=True):
         revision = self.revision[:12] if _COMMIT.fullmatch(self.revision) else self.revision
         return f"{self.name}@{revision}" if revision else self.name
 
+    @property
+    def in_full(self) -> str:
+        details = ", ".join(filter(None, (self.version, self.image, self.name and self.purl)))
+        return f"{self} ({details})" if details else str(self)
+
     def is_same(self, other: "Product") -> bool:
         """A part that only one has makes no difference: a job that lost its trace has no image."""
         if (self.name, self.revision) != (other.name, other.revision):

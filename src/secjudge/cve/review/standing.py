@@ -5,8 +5,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from secjudge.cve.labels import UNKNOWN, short_id, status_of
 from secjudge.cve.model import Basis, Decision, JobResult, Review, VerdictLabel
@@ -19,7 +20,7 @@ class VexSettings(Struct, frozen=True):
 
     trust: tuple[Basis, ...] = ("proved",)
     """The bases that are published with no review."""
-    namespace: str | None = None
+    namespace: Annotated[str, Meta(pattern=r"^https?://[!-~]+$")] | None = None
     """The publisher's URL, which CSAF asks for."""
 
 
