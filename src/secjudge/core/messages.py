@@ -6,28 +6,36 @@ reasoning, a call or a call's result. So parts are told apart by the words in th
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+UNNAMED = "unknown"
+"""The tool of a call that names none."""
+
+_MOST_PARALLEL = 100
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "request"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "response"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
 }
-_RESULT = re.compile(r"\w*(tool|call|function)\w*(result|response|output|return)")
+_RESULT = re.compile(r"(?=\w*(tool|call|function))\w*(result|response|output|return)")
 _CALL = re.compile(r"\w*(call|tooluse)")
 _REASONING = ("thinking", "reasoning")
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_WRAPPERS = ("function", "tool", "custom", "server_tool_call")
 _NAMES = ("tool_name", "toolName", "function_name", "name")
-_ARGUMENTS = ("arguments", "input", "args", "parameters", "params", "action")
-_OUTPUTS = ("output", "result", "response", "content", "tools")
+# A plain `name` can be a step's title, so it counts after the keys that can only name a tool.
+_NAMES_BY_RANK = (("tool", "function", *_NAMES[:-1]), ("name", "step_name"))
+_ARGUMENTS = ("parameters", "params", "arguments", "args", "tool_input", "input", "action")
+_OUTPUTS = ("output", "result", "response", "content", "tools", "server_tool_call_response")
 
 
-class Call(Struct, kw_only=True):
+class Call(Struct, kw_only=True, eq=False):
     name: str
     id: str | None = None
     arguments: str = ""
@@ -36,74 +44,106 @@ class Call(Struct, kw_only=True):
     """Null when no result was recorded."""
     failed: bool = False
     thought: str = ""
+    delegates: bool = False
+    """The log shows that a sub-agent answered it."""
 
 
 class Conversation:
     """Add messages in order. Each result finds its call."""
 
-    def __init__(self) -> None:
+    def __init__(self, messages: Iterable[dict[str, Any]] = (), unique_ids: bool = False) -> None:
+        """Without `unique_ids` an id can come again, as some providers count from 0 each turn."""
         self.instructions: list[str] = []
         self.prompts: list[str] = []
         self.calls: list[Call] = []
         self.answer = ""
-        """What the assistant said after its last call and the last prompt."""
-        self.lost_calls = 0
-        """Results whose call is not among the messages."""
+        """What the assistant said last, unless a call or a result came after it."""
+        self.latest: list[Call] = []
+        """The calls of the last message that made any, and was not aside."""
+        self.has_lost_calls = False
+        """There is a result whose call is not among the messages."""
         self._said: list[str] = []
         self._open: dict[str, deque[Call]] = defaultdict(deque)
+        self._ids: set[str] | None = set() if unique_ids else None
+        for message in messages:
+            self.add(message)
 
-    def add(self, message: dict[str, Any], aside: bool = False) -> None:
-        """Of a message `aside`, such as a sub-agent's, only the calls and results count."""
+    def add(self, message: dict[str, Any], aside: bool = False) -> list[Call]:
+        """Returns the calls that it makes or answers. Only they count of a message `aside`."""
         message = _unwrapped(message)
-        role, texts, thoughts, calls = role_of(message), [], [], []
+        role = role_of(message)
+        texts: list[str] = []
+        thoughts: list[str] = []
+        made, answered = [], []
         for kind, part in _parts(message, role):
             if _RESULT.fullmatch(kind):
-                self._close(part)
+                answered += self._close(part)
             elif _CALL.fullmatch(kind):
-                calls += self._start(read_call(part, kind))
-                texts, thoughts = [], thoughts + texts
-            elif kind.startswith(_REASONING):
+                made += self._start(_call_in(part, kind))
+                thoughts += texts
+                texts = []
+            elif kind in _REASONING:
                 thoughts.append(text_of(first(part, "thinking", "summary", "text", "content")))
             elif text := _text_in(kind, part):
                 texts.append(text)
-        if aside:
-            return
-        said = "\n".join(texts)
-        if calls:
-            calls[0].thought = "\n".join(filter(None, [*self._said, *thoughts]))
-            self._said, self.answer = [], ""
-        elif role == "assistant":
+        if not aside:
             self._said += thoughts
-        if said and role == "assistant":
-            self._said.append(said)
-            self.answer = said
-        elif said and role == "user":
-            self.prompts.append(said)
+            if made:
+                made[0].thought, self.latest = "\n".join(filter(None, self._said)), made
+            if made or answered:
+                self._said, self.answer = [], ""
+            self._hear(role, "\n".join(texts))
+        return made + answered
+
+    def _hear(self, role: str | None, text: str) -> None:
+        if not text.strip():
+            return
+        if role == "assistant":
+            self._said.append(text)
+            self.answer = text
+        elif role == "user":
+            self.prompts.append(text)
             self._said = []
-        elif said and role == "system":
-            self.instructions.append(said)
+        elif role == "system":
+            self.instructions.append(text)
 
     def _start(self, call: Call) -> list[Call]:
-        """Some providers number their calls afresh in each turn, so only open ones can repeat."""
         waiting = self._open[call.id or ""]
-        if call.id and any(each.name == call.name for each in waiting):
+        if call.id and (call.id in (self._ids or ()) or (waiting and _same(waiting[-1], call))):
             return []
+        if call.id and self._ids is not None:
+            self._ids.add(call.id)
         self.calls.append(call)
         if call.output is None:
             waiting.append(call)
         return [call]
 
-    def _close(self, part: dict[str, Any]) -> None:
-        call_id, name = str(first(part, *_IDS) or ""), first(part, *_NAMES)
-        waiting = self._open[call_id] or self._open[""]
-        call = next((each for each in waiting if call_id or name in (None, each.name)), None)
+    def _close(self, part: dict[str, Any]) -> list[Call]:
+        call_id, name = as_text(first(part, *_IDS)), first(part, *_NAMES)
+        if not self._open[call_id] and call_id in (self._ids or ()):
+            return []
+        call = self._waiting_for(call_id, name)
         if call is None:
-            self.lost_calls += 1
-            self.calls.append(call := Call(name=str(name or "unknown"), id=call_id or None))
-        else:
-            waiting.remove(call)
-        call.output = text_of(first(part, *_OUTPUTS, "error"))
-        call.failed = _has_failed(part)
+            self.has_lost_calls = True
+            self.calls.append(call := Call(name=as_text(name) or UNNAMED, id=call_id or None))
+        output = first(part, *_OUTPUTS, "error")
+        call.output, call.failed = None if output is None else text_of(output), _has_failed(part)
+        return [call]
+
+    def _waiting_for(self, call_id: str, name: object) -> Call | None:
+        """A result is never given to a call that may not be its own: it would be false evidence."""
+        waiting = self._open[call_id] or self._open[""]
+        if call_id and waiting is self._open[call_id]:
+            return waiting.popleft()
+        for index, call in enumerate(islice(waiting, _MOST_PARALLEL)):
+            if name in (None, call.name):
+                del waiting[index]
+                return call
+        unanswered = [call for call in self.latest[:_MOST_PARALLEL] if call.output is None]
+        fitting = [call for call in unanswered if name in (None, call.name)]
+        if not call_id and len(fitting) == 1 and (waiting := self._open[fitting[0].id or ""]):
+            return waiting.pop()
+        return None
 
 
 def role_of(message: Any) -> str | None:
@@ -112,21 +152,30 @@ def role_of(message: Any) -> str | None:
         return None
     message = _unwrapped(message)
     kind = _kind(message)
-    if role := _ROLES.get(str(message.get("role")).lower()) or _ROLES.get(kind):
+    if role := _ROLES.get(str(message.get("role")).lower()):
         return role
+    if kind in _ROLES and message.keys() & {"content", "parts"}:
+        return _ROLES[kind]
     if _RESULT.fullmatch(kind):
         return "tool"
     return "assistant" if _CALL.fullmatch(kind) or kind in _REASONING else None
 
 
-def read_call(part: dict[str, Any], kind: str = "") -> Call:
-    inner = next((v for k in ("function", "custom") if isinstance(v := part.get(k), dict)), part)
-    name = first(inner, *_NAMES, "function") or str(part.get("type") or kind).removesuffix("_call")
-    call_id, output = first(part, *_IDS), first(part, "output", "result", "results")
+def calls_in(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The parts of a message that are calls, as they are written."""
+    message = _unwrapped(message)
+    return (part for kind, part in _parts(message, role_of(message)) if _CALL.fullmatch(kind))
+
+
+def read_call(part: dict[str, Any], default_name: str = UNNAMED) -> Call:
+    inner = next((v for key in _WRAPPERS if isinstance(v := part.get(key), dict)), {})
+    names = (each.get(key) for keys in _NAMES_BY_RANK for each in (inner, part) for key in keys)
+    arguments = (each[key] for each in (part, inner) for key in _ARGUMENTS if each.get(key))
+    output = first(part, "output", "result", "results")
     return Call(
-        name=str(name),
-        id=None if call_id is None else str(call_id),
-        arguments=as_text(first(inner, *_ARGUMENTS)),
+        name=next((name for name in names if name and isinstance(name, str)), default_name),
+        id=as_text(first(part, *_IDS)) or None,
+        arguments=as_text(next(arguments, first(part | inner, *_ARGUMENTS))),
         output=None if output is None else text_of(output),
         failed=_has_failed(part),
     )
@@ -135,7 +184,8 @@ def read_call(part: dict[str, Any], kind: str = "") -> Call:
 def text_of(content: Any) -> str:
     """The text in a list of parts. Anything else is given as JSON."""
     if isinstance(content, list) and all(isinstance(each, dict) for each in content):
-        texts = [_text_in(_kind(each), each) for each in content]
+        # A tool's own records may have a `text` too, beside keys that must not be lost.
+        texts = [_text_in(_kind(p), p) if _kind(p) or len(p) == 1 else None for p in content]
         if not content or any(each is not None for each in texts):
             shown = zip(texts, content, strict=True)
             return "\n".join(as_text(part) if text is None else text for text, part in shown)
@@ -152,14 +202,30 @@ def first(data: dict[str, Any], *keys: str) -> Any:
     return next((data[key] for key in keys if data.get(key) is not None), None)
 
 
+def _call_in(part: dict[str, Any], kind: str) -> Call:
+    """A provider's own tool is named by its type, such as `web_search_call`."""
+    is_built_in = kind not in ("toolcall", "functioncall", "tooluse")
+    name = as_text(part.get("type")).removesuffix("_call") if is_built_in else ""
+    return read_call(part, name or UNNAMED)
+
+
+def _same(one: Call, other: Call) -> bool:
+    """LangChain lists a call twice in one message, its arguments as data and as text."""
+    plain = ("".join(call.arguments.split()) for call in (one, other))
+    return one.name == other.name and len(set(plain)) == 1
+
+
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
     """LangChain stores a message under `data` or `kwargs`."""
     inner = first(message, "data", "kwargs")
-    return inner if isinstance(inner, dict) and {"type", "content"} <= inner.keys() else message
+    if not (isinstance(inner, dict) and "content" in inner):
+        return message
+    return {"type": message.get("type"), **inner}
 
 
 def _kind(part: dict[str, Any]) -> str:
-    return re.sub(r"[^a-z]", "", str(first(part, "type", "part_kind", "kind") or "").lower())
+    kind = first(part, "type", "part_kind", "kind")
+    return re.sub(r"[^a-z]", "", kind[:100].lower()) if isinstance(kind, str) else ""
 
 
 def _parts(message: dict[str, Any], role: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -185,7 +251,7 @@ def _part(part: Any) -> tuple[str, dict[str, Any]]:
     if not isinstance(part, dict):
         return "text", {"text": as_text(part)}
     if kind := _kind(part):
-        return kind, part
+        return "toolresult" if kind == "retryprompt" and part.get("tool_name") else kind, part
     for key, value in part.items():  # Gemini and Bedrock give the type as the key.
         kind = _kind({"type": key})
         if isinstance(value, dict) and (_RESULT.fullmatch(kind) or _CALL.fullmatch(kind)):
@@ -194,8 +260,9 @@ def _part(part: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _text_in(kind: str, part: dict[str, Any]) -> str | None:
-    text = first(part, "text", "content") if kind.endswith(("text", "prompt")) else None
-    text = part.get("text") if not kind else text
+    if kind and not kind.endswith(("text", "prompt")):
+        return None
+    text = first(part, "text", "content") if kind else part.get("text")
     return text if isinstance(text, str) else None
 
 
@@ -204,4 +271,5 @@ def _has_failed(part: dict[str, Any]) -> bool:
         bool(first(part, "is_error", "isError", "error"))
         or part.get("status") in ("error", "failed", "incomplete")
         or part.get("success") is False
+        or _kind(part) == "retryprompt"
     )

@@ -189,8 +189,12 @@ def _lines(stream: IO[bytes], name: str, on_bad_line: OnBadLine | None) -> Itera
         try:
             value = parse_json(line, where)
         except InputError as error:
+            if "truncated" in error.cause and not line.endswith(b"\n"):
+                error = InputError(
+                    f"{where} is cut off", "Copy the file again, or remove that line."
+                )
             if on_bad_line is None:
-                raise
+                raise error from None
             on_bad_line(error)
         else:
             yield Record(where, value)

@@ -17,7 +17,10 @@ class JobFormat(Protocol):
 
 
 FORMATS: tuple[JobFormat, ...] = (records, own, direct)
-KINDS = f"--jobs-file reads {', '.join(each.NAME for each in FORMATS)} and {markdown.NAME}."
+KINDS = (
+    f"--jobs-file reads {', '.join(each.NAME for each in FORMATS)}, {markdown.NAME} and agents' "
+    "transcripts: chat messages, Claude Code and Codex logs, ATIF and OpenTelemetry spans."
+)
 
 
 def format_of(value: Any) -> JobFormat | None:

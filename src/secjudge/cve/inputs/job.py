@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from secjudge.core import limits
 from secjudge.core.errors import InputError
+from secjudge.core.messages import as_text
 from secjudge.core.redaction import mask_all
 from secjudge.cve.inputs.exploitiq import direct
 from secjudge.cve.inputs.exploitiq.intel import read_advisory, read_intel_score
@@ -18,7 +19,7 @@ from secjudge.cve.inputs.exploitiq.target import target_of
 from secjudge.cve.inputs.exploitiq.trace import trace_of
 from secjudge.cve.inputs.record import Entry, JobRecord, Justification, Output, Step
 from secjudge.cve.inputs.spans import Span
-from secjudge.cve.inputs.values import as_text, dig, json_object, texts
+from secjudge.cve.inputs.values import dig, json_object, texts
 from secjudge.cve.labels import UNKNOWN, clean_id, clean_label, clean_status, status_of
 from secjudge.cve.model import Advisory, Analysis, Question, ToolCall, Verdict
 

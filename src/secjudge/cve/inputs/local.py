@@ -15,9 +15,14 @@ from secjudge.cve.inputs.job_files import records_in_files
 from secjudge.cve.inputs.source import JobSource, Selection
 from secjudge.cve.inputs.span_files import SpanFiles
 from secjudge.cve.inputs.spool import Spool, open_spool
+from secjudge.cve.labels import clean_id, ids_in
 from secjudge.runs.executors import Workers
 
 log = logging.getLogger(__name__)
+
+_NO_WHOLE_JOB = (
+    "Give --jobs-file too. The spans of any agent but ExploitIQ go to --jobs-file alone."
+)
 
 
 class LocalFiles(JobSource):
@@ -34,6 +39,10 @@ class LocalFiles(JobSource):
         if jobs_file is None and traces_file is None:
             raise InputError("No input is named", "Give --jobs-file, --traces-file or both.")
         self._jobs_file, self._traces_file, self._selection = jobs_file, traces_file, selection
+        if selection.cve is not None:
+            if ids_in(cve := clean_id(selection.cve)) != [cve]:
+                raise InputError(f"--cve '{cve}' is not an id", "Give one such as CVE-2024-6119.")
+            self._selection = selection._replace(cve=cve)
         self._readable = 0
         self._past_limit: set[str] = set()
 
@@ -111,7 +120,7 @@ class LocalFiles(JobSource):
                 yield job
         if not self._readable:
             cause = f": {next(iter(faults.values())).cause}" if faults else ""
-            raise InputError(f"{files.source} holds no whole job{cause}", "Give --jobs-file too.")
+            raise InputError(f"{files.source} holds no whole job{cause}", _NO_WHOLE_JOB)
         self._check_selected(files.source, spool)
         for job_id, fault in faults.items():
             if self._selection.takes_id(job_id):
@@ -134,7 +143,7 @@ class LocalFiles(JobSource):
 
     async def _spool_jobs(self, source: Path, spool: Spool) -> None:
         """The whole file is checked first, so a cut-off one is refused before any judge is paid."""
-        for where, record in records_in_files(source, self.note_problem):
+        for where, record in records_in_files(source, self.note_problem, self._selection.cve):
             await asyncio.sleep(0)  # Lets a signal through.
             if not self._admit(record, spool) or not (earlier := spool.add_job(record)):
                 continue

@@ -7,8 +7,8 @@ from msgspec import inspect
 
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.files import convert
+from secjudge.core.messages import as_text
 from secjudge.cve.inputs.record import JobRecord
-from secjudge.cve.inputs.values import as_text
 from secjudge.cve.labels import clean_id, clean_label, clean_status, clean_timestamp, status_of
 from secjudge.cve.model import ANALYSIS_VERSION, Analysis
 

@@ -5,8 +5,6 @@ import json
 import warnings
 from typing import Any
 
-import msgspec
-
 from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.records import has_few_values, without_lone_surrogates
@@ -37,10 +35,6 @@ def texts(value: Any, path: str) -> list[str]:
 
 def first_text(value: Any, path: str) -> str:
     return next(iter(texts(value, path)), "")
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def squeezed(text: str) -> str:

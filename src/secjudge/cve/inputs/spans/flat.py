@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from secjudge.core.messages import as_text
 from secjudge.cve.inputs.spans.model import Span, kind_of
-from secjudge.cve.inputs.values import as_text
 from secjudge.cve.labels import nanoseconds_of
 
 NAME = "the collector's flat files"

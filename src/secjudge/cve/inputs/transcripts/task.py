@@ -1,36 +1,174 @@
-"""What a task's text says: the product, and the advisory."""
+"""What a task's text says of the product and of the advisory."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
+from secjudge.cve.inputs.values import dig, first_text, json_object, texts
 from secjudge.cve.labels import ids_in
 from secjudge.cve.model import Advisory
 
-_REPOSITORY = re.compile(r"https?://(?:github\.com|gitlab\.com|bitbucket\.org)/[\w.-]+/[\w.-]*\w")
-_REF = re.compile(r"\b(?:commit|ref|tag)\b:? `?([\w./-]*\w)")
-_ADVISORY = re.compile(r"^\W*advisory\W*:\s*", re.IGNORECASE | re.MULTILINE)
-_PACKAGE = re.compile(r"^Package (\S+): (introduced .*)$", re.MULTILINE)
-_EVENT = re.compile(r"(introduced|fixed|last_affected) (\S*\w)")
-_IMPORT = re.compile(r"Import (\S+): ((?:[\w.]*\w(?:, )?)*)")
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_ADVISORY = re.compile(
+    r"^[#*< ]{0,8}(?:\w{1,20} )?(?:advisory|description)(?: text| details)?\*{0,2}(?::|>|$)\*{0,2}"
+    r"|(?<=[.?] )advisory:",
+    _FLAGS,
+)
+_IS = r"[\"'*`]{0,3}(?:\s?[:=]| is)?[\s\"'*`<]{1,9}"
+_URL = r"(?:https?://|ssh://|git@)[\w.:@-]{1,200}[/:][\w./~-]{0,300}\w"
+_REPOSITORIES = (
+    re.compile(
+        rf"({_URL})/?[>`)]?(?:@|,? \(?(?:at|on) (?:commit|ref|tag|branch|revision))", _FLAGS
+    ),
+    re.compile(rf"\b(?:repo|repository|git_repo|repo_url){_IS}(?:at )?({_URL})", _FLAGS),
+    re.compile(
+        r"(https?://(?:github\.com|gitlab\.com|bitbucket\.org)/(?!advisories/)[\w.-]+/[\w.-]*\w)"
+        r"(?![\w.-]*/(?:security|issues|pull|releases|blob)/)"
+    ),
+)
+_REFS = (
+    re.compile(rf"(?:\b(?:commit|revision|sha|ref|at){_IS}|@|/tree/)([0-9a-f]{{7,40}})\b", _FLAGS),
+    re.compile(
+        r"(?:\b(?:at|on) (?:ref|tag|branch) `?|\b(?:ref|tag|branch)\"?: \"?)([\w./-]*\w)", _FLAGS
+    ),
+    re.compile(rf"{_URL}(?:@| at (?=v?\d))([\w.-]*\w)"),
+)
+_IMAGE = re.compile(rf"\bimage{_IS}(\w[\w.:-]{{0,200}}(?:/[\w.-]+)*[:@][\w.:-]*\w)(?!/)", _FLAGS)
+
+_PACKAGE = re.compile(r"^[-* ]{0,4}Package:? (\S+): (introduced .*)$", re.MULTILINE)
+_EVENT = re.compile(r"(introduced|fixed|last[_ ]affected) (\S*\w)")
+_IMPORT = re.compile(r"Import (\S*\w)(?:: ([\w.$]+(?:, [\w.$]+)*))?")
+_NAMED = re.compile(
+    r"(?:^[-* ]{0,4}(?:affected |vulnerable )?package\*{0,2}:\*{0,2} ?|\bGo module )"
+    r"`?([\w@][\w@./:-]*\w)"
+    r"|(?<![\w./:-])([a-z]\w*(?:\.[a-z][\w-]*)+:[a-z][\w.-]*\w)(?![\w./-]*[:(/])",
+    _FLAGS,
+)
+_RANGE = r"[<>]?=? ?v?\d[\w.+-]{0,80}"
+_RANGES = re.compile(
+    r"^[-* ]{0,4}(?:affected|vulnerable) versions?\*{0,2}:\*{0,2} ?(.*)$", _FLAGS
+)
+_FUNCTIONS = re.compile(
+    r"^[-* ]{0,4}(?:affected|vulnerable) (?:function|symbol|method)s?\*{0,2}:\*{0,2} ?(.*)$", _FLAGS
+)
 
 
-def product_in(task: str) -> tuple[str | None, str | None]:
-    text = _ADVISORY.split(task, maxsplit=1)[0]
-    repository, ref = _REPOSITORY.search(text), _REF.search(text)
-    return repository[0] if repository else None, ref[1] if ref else None
+class Product(NamedTuple):
+    repository: str | None
+    ref: str | None
+    image: str | None
 
 
-def advisory_in(task: str) -> Advisory:
-    text = _ADVISORY.split(task, maxsplit=1)[-1]
-    advisory = Advisory(description=_PACKAGE.sub("", text).strip(), ids=ids_in(task))
-    advisory.details = "\n".join(line[0] for line in _PACKAGE.finditer(text))
-    for name, rest in _PACKAGE.findall(text):
-        advisory.packages.append(name)
-        ranges = advisory.affected_versions.setdefault(name, [])
-        for event, version in _EVENT.findall(rest):
-            if event == "introduced":
-                ranges.append(f">= {version}")
-            else:
-                ranges[-1] += f", {'<' if event == 'fixed' else '<='} {version}"
-        for path, symbols in _IMPORT.findall(rest):
-            advisory.functions += [f"{path}.{each}" for each in symbols.split(", ") if each]
+class _Affected(NamedTuple):
+    package: str
+    events: list[tuple[str, str]]
+    symbols: dict[str, list[str]]
+    """By import path."""
+
+
+def split_advisory(prompt: str) -> tuple[str, str | None]:
+    """What is asked, and the advisory that follows it under a heading, if one does."""
+    found = _ADVISORY.search(prompt)
+    return (prompt[: found.start()], prompt[found.end() :].strip()) if found else (prompt, None)
+
+
+def product_in(asked: str) -> Product:
+    """Where the text names several, none is taken."""
+    repository = _only(_REPOSITORIES, asked)
+    return Product(
+        re.sub(r"(/-)?/(tree|commit)/.*", "", repository) if repository else None,
+        _only(_REFS, asked),
+        _only([_IMAGE], asked),
+    )
+
+
+def advisory_in(text: str) -> Advisory:
+    """Ranges come only from fields. One that is read wrongly from English could clear a product."""
+    advisory = Advisory(
+        description=_PACKAGE.sub("", text).removesuffix("</advisory>").strip(),
+        details="\n".join(line[0] for line in _PACKAGE.finditer(text)),
+        ids=ids_in(text),
+    )
+    listed = _in_lines(text) or _in_osv(text)
+    for each in listed:
+        advisory.affected_versions.setdefault(each.package, []).extend(_ranges(each.events))
+    # A package or import with no symbols is flawed as a whole, and no list would be complete.
+    if all(each.symbols and all(each.symbols.values()) for each in listed):
+        paths = (item for each in listed for item in each.symbols.items())
+        advisory.functions = [f"{path}.{name}" for path, names in paths for name in names]
+    named = [*advisory.affected_versions] or ["".join(each) for each in _NAMED.findall(text)]
+    advisory.packages = list(dict.fromkeys(named))
+    if not listed:
+        _add_fields(advisory, text)
     return advisory
+
+
+def _only(patterns: Iterable[re.Pattern[str]], text: str) -> str | None:
+    """The one match of the first pattern that has any."""
+    found = next(filter(None, (set(pattern.findall(text)) for pattern in patterns)), set())
+    return str(found.pop()) if len(found) == 1 else None
+
+
+def _in_lines(text: str) -> list[_Affected]:
+    return [
+        _Affected(
+            name,
+            _EVENT.findall(rest),
+            {path: re.findall(r"[\w.$]*\w", names) for path, names in _IMPORT.findall(rest)},
+        )
+        for name, rest in _PACKAGE.findall(text)
+    ]
+
+
+def _in_osv(text: str) -> list[_Affected]:
+    def events(entry: object) -> list[tuple[str, str]]:
+        ranges = [each for each in dig(entry, "ranges") if first_text(each, "type") != "GIT"]
+        found = (each.items() for each in dig(ranges, "events") if isinstance(each, dict))
+        return [(name, str(version)) for items in found for name, version in items]
+
+    return [
+        _Affected(
+            first_text(entry, "package.name"),
+            events(entry),
+            {
+                first_text(each, "path"): texts(each, "symbols")
+                for each in dig(entry, "ecosystem_specific.imports")
+            },
+        )
+        for entry in dig(json_object(text), "affected")
+        if first_text(entry, "package.name")
+    ]
+
+
+def _ranges(events: list[tuple[str, str]]) -> list[str]:
+    ranges: list[str] = []
+    for event, version in events:
+        bound = f"{'<' if event == 'fixed' else '<='} {version}"
+        if event == "introduced":
+            ranges.append(f">= {version}")
+        elif ranges and "<" not in ranges[-1] and event != "limit":
+            ranges[-1] += f", {bound}"
+        elif event != "limit":
+            ranges.append(bound)
+    return ranges
+
+
+def _add_fields(advisory: Advisory, text: str) -> None:
+    """Lines such as `Affected versions: >= 2.0, < 2.4; < 1.9` and `Vulnerable function: load`."""
+    written = [line.replace("`", "").strip(" .") for line in _RANGES.findall(text)]
+    ranges = [each.strip() for line in written for each in re.split(r";|\|\|| or ", line)]
+    is_exact = all(re.fullmatch(rf"(?=[<>=]){_RANGE}(?:, ?(?=<){_RANGE})?", r) for r in ranges)
+    # With a comma, two upper bounds are a list of branches and not one range.
+    if (
+        ranges
+        and is_exact
+        and len(advisory.packages) == 1
+        and all(r.count("<") < 2 for r in ranges)
+    ):
+        advisory.affected_versions = {advisory.packages[0]: ranges}
+    lines = (
+        line.replace("`", "").replace("()", "").strip(" .") for line in _FUNCTIONS.findall(text)
+    )
+    names = [name for line in lines for name in re.split(r",? and |, ?", line)]
+    if all(re.fullmatch(r"[\w./:#$-]+", name) for name in names):
+        advisory.functions = names

@@ -1,15 +1,132 @@
-"""The verdict in an agent's last answer. A label is read, never guessed."""
+"""The verdict in an agent's last answer. A label is read, and never guessed."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from secjudge.cve.labels import MEANINGS, clean_label, status_of
+from secjudge.core.output import shorten
+from secjudge.cve.inputs.vex_words import LABEL_OF_JUSTIFICATION, LABEL_OF_STATUS
+from secjudge.cve.labels import (
+    AFFECTED,
+    MEANINGS,
+    NOT_AFFECTED,
+    UNKNOWN,
+    clean_label,
+    clean_status,
+    ids_in,
+    status_of,
+)
 from secjudge.cve.model import Verdict
 
-_LINE = re.compile(r"^\W*verdict\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_KEYS = r"verdict|label|status|state|justification|classification|conclusion"
+# It starts a line, a sentence or a member of a JSON object. A quotation does not.
+_FIELD = re.compile(
+    rf"(?:^[ \t]{{0,40}}(?:\d\.)?|[.,;] |[{{,]\s{{0,40}}(?=[\"']))[-#*_`\"'<| ]{{0,9}}"
+    rf"(?:(?:final|overall|my|vex|triage|justification)[ _]){{0,2}}({_KEYS})(?: for [\w-]{{1,30}})?"
+    r"[*_`\"' ]{0,4}(?:[:=>|]|$)[*_\s]{0,40}(?=(\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|.{0,200}))",
+    _FLAGS,
+)
+_FLAG = re.compile(r"\"(?:is_)?(?:affected|vulnerable|exploitable)\": ?(true|false)\b")
+_PIECES = re.compile(r"[(),;:/|.<>]| [-–—]+ |[–—]| (?=with |because |or )", re.IGNORECASE)
+_HEDGE = re.compile(r"\W*(or|if|unless|maybe|possibly|probably|likely|but|pending)\b", _FLAGS)
+_VEX_WORDS = "|".join(["not_affected", "under_investigation", *LABEL_OF_JUSTIFICATION])
+_IN_PROSE = re.compile(rf"\b({_VEX_WORDS})\b|\bstatus(?: is| of)? [`*\"]*(affected)\b", _FLAGS)
+_DOUBT = re.compile(r"\b(not|no|never|cannot|if|unless|whether|would|or|than)\b|n['’]t\b", _FLAGS)
+_ONLY_LABELS = {AFFECTED: "vulnerable", UNKNOWN: "uncertain"}
+_ASK = "Have the agent end with one line such as 'Verdict: code_not_reachable'."
 
 
-def verdict_in(answer: str) -> Verdict:
-    labels = {clean_label(each) for each in _LINE.findall(answer)}
-    if len(labels) == 1 and (label := labels.pop()) in MEANINGS:
-        return Verdict(label=label, status=status_of(label), reason=answer)
-    return Verdict(reason=answer, unclear="The last answer does not give one verdict.")
+class _Term(NamedTuple):
+    status: str
+    label: str | None
+
+
+class _Statement(NamedTuple):
+    at: int
+    text: str
+    terms: list[_Term]
+
+
+def verdict_in(answer: str, cve: str, others: list[str]) -> Verdict:
+    """`others` are the other CVEs that the task asks about."""
+    if not answer.strip():
+        return Verdict(unclear="The transcript ends without an answer.")
+    text = answer.replace("\r\n", "\n").replace("\\_", "_")
+    statements = list(_in_fields(text)) or list(_elsewhere(text))
+    if others:
+        statements = _about(cve, others, statements, text)
+    terms = list(dict.fromkeys(term for each in statements for term in each.terms))
+    statuses, labels = {term.status for term in terms}, {term.label for term in terms} - {None}
+    if statements and not statements[-1].terms:
+        unclear = f"The verdict '{shorten(statements[-1].text, 80)}' is not one of the labels."
+    elif not terms:
+        unclear = f"The last answer gives no verdict{f' on {cve} alone' if others else ''}."
+    elif len(statuses) > 1 or len(labels) > 1:
+        said = dict.fromkeys(shorten(each.text, 80) for each in statements if each.terms)
+        unclear = f"The last answer gives verdicts that differ: {'; '.join(list(said)[:4])}."
+    elif not labels:
+        unclear = f"The verdict '{shorten(statements[-1].text, 80)}' gives no justification."
+        return Verdict(status=statuses.pop(), reason=answer, unclear=f"{unclear} {_ASK}")
+    else:
+        return Verdict(label=labels.pop(), status=statuses.pop(), reason=answer)
+    return Verdict(reason=answer, unclear=f"{unclear} {_ASK}")
+
+
+def _in_fields(text: str) -> Iterator[_Statement]:
+    """Other things have a status or a label too, so only a `verdict` counts when it is no term."""
+    for found in _FIELD.finditer(text):
+        value, is_verdict = found[2].strip(" \"'*`"), found[1].lower() == "verdict"
+        terms = _terms(value)
+        is_heading = not re.search(r"[:=>|]", found[0])
+        if terms or (is_verdict and not is_heading and not value.startswith(("{", "["))):
+            yield _Statement(found.start(), value, terms)
+
+
+def _elsewhere(text: str) -> Iterator[_Statement]:
+    for found in _FLAG.finditer(text):
+        yield _Statement(found.start(), found[0], _terms(found[1]))
+    for found in _IN_PROSE.finditer(text):
+        before = text[max(0, found.start() - 200) : found.start()]
+        after = text[found.end() : found.end() + 200]
+        sentence = re.split(r"[.\n]", before)[-1] + re.split(r"[.\n]", after)[0]
+        is_doubted = _DOUBT.search(
+            re.sub(r"(?i)not affected|\b(because|since|as)\b.*", "", sentence)
+        )
+        word = found[1] or found[2]
+        yield _Statement(found.start(), word, [] if is_doubted else _terms(word))
+    last = text.rstrip().rpartition("\n")[2][:200]
+    if (term := _term(last)) and term.label and "?" not in last:
+        yield _Statement(len(text), last.strip(), [term])
+
+
+def _about(cve: str, others: list[str], found: list[_Statement], text: str) -> list[_Statement]:
+    """A statement is about the CVE that the text since the last one names, if it names just one."""
+    ours, start, subject = [], 0, []
+    for statement in found:
+        end = statement.at + len(
+            text[statement.at : statement.at + 80].lstrip("\n").partition(":")[0]
+        )
+        subject = [each for each in ids_in(text[start:end]) if each in (cve, *others)] or subject
+        start = end
+        if subject == [cve]:
+            ours.append(statement)
+    return ours
+
+
+def _terms(value: str) -> list[_Term]:
+    """It must start with a term. Its other pieces are terms too, or else a remark."""
+    pieces = [piece for piece in _PIECES.split(value) if piece.strip()]
+    if "?" in value or not pieces or not _term(pieces[0]) or any(map(_HEDGE.match, pieces[1:2])):
+        return []
+    words = re.findall(r"[a-z]+(?:_[a-z]+)+", value)
+    return [term for each in (*pieces, *words) if (term := _term(each))]
+
+
+def _term(text: str) -> _Term | None:
+    word = "_".join(re.findall(r"[a-z]+", text.lower()))
+    label = LABEL_OF_STATUS.get(word) or LABEL_OF_JUSTIFICATION.get(word) or clean_label(text)
+    if label in MEANINGS:
+        return _Term(status_of(label), label)
+    status = NOT_AFFECTED if word == "fixed" else clean_status(word)
+    return _Term(status, _ONLY_LABELS.get(status)) if status else None
