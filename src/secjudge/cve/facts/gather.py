@@ -19,7 +19,7 @@ from secjudge.cve.facts.model import (
     Withdrawn,
 )
 from secjudge.cve.facts.packages import Package, is_same, release_in
-from secjudge.cve.facts.readers import read
+from secjudge.cve.facts.readers import read_all
 from secjudge.cve.facts.uses import uses_in
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.model import Analysis, ToolCall, repository_key
@@ -30,10 +30,10 @@ AnyFact = TypeVar("AnyFact", bound=Fact)
 def gather(analysis: Analysis, known: Facts | None = None) -> Facts:
     """`known` is the independent evidence. Its OSV record outranks the agent's account."""
     calls, shown, unread = analysis.all_calls, list[Fact](), set[int]()
-    for place, call in enumerate(calls):
-        if (results := None if call.hearsay else read(call)) is None:
+    for place, results in enumerate(read_all(analysis)):
+        if results is None:
             unread.add(place)
-        shown += (replace(each, call=place, span_id=call.span_id) for each in results or ())
+        shown += (replace(each, call=place, span_id=calls[place].span_id) for each in results or ())
     facts = Facts(_vulnerability(analysis, shown, known))
     facts.unread = unread
     if known:

@@ -1,11 +1,11 @@
 """One reader for each kind of tool result. Only a reader knows a tool's name or its output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib.metadata import entry_points
 
 from secjudge.cve.facts.model import Fact
-from secjudge.cve.facts.readers import exploitiq
+from secjudge.cve.facts.readers import exploitiq, shell
 from secjudge.cve.facts.readers.exploitiq.tools import (
     PURPOSES,
     argument,
@@ -13,12 +13,29 @@ from secjudge.cve.facts.readers.exploitiq.tools import (
     is_model_written,
     tool_named,
 )
-from secjudge.cve.model import ToolCall
+from secjudge.cve.model import Analysis, ToolCall
 
-__all__ = ["PURPOSES", "argument", "catalogue", "is_model_written", "read", "tool_named"]
+__all__ = [
+    "PURPOSES",
+    "argument",
+    "catalogue",
+    "is_model_written",
+    "read",
+    "read_all",
+    "tool_named",
+]
 
 Reader = Callable[[ToolCall], Iterable[Fact] | None]
 """Returns None for a call that is not its tool's, or whose result has a shape it does not know."""
+
+
+def read_all(analysis: Analysis) -> Iterator[list[Fact] | None]:
+    """The facts of each call in turn, without those about files that the agent itself changed."""
+    checkout = shell.Checkout(analysis.ref)
+    for call in analysis.all_calls:
+        facts = None if call.hearsay else read(call)
+        vouched = checkout.vouch(call, facts or [])
+        yield None if facts is None else vouched
 
 
 def read(call: ToolCall) -> list[Fact] | None:
@@ -32,4 +49,4 @@ def read(call: ToolCall) -> list[Fact] | None:
 @cache
 def _readers() -> list[Reader]:
     installed = [each.load() for each in entry_points(group="secjudge.readers")]
-    return [*installed, exploitiq.read]
+    return [*installed, exploitiq.read, shell.read]
