@@ -5,8 +5,10 @@ read as the text of files or as a listing of packages. Nothing is ever run.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from posixpath import dirname, normpath
+
+from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Excerpt, Fact, Failed, Installed, NoMatch
 from secjudge.cve.facts.readers.shell.attribution import Printed, attribute
@@ -25,6 +27,7 @@ _MOST_STEPS = 50
 """Dividing the output takes time for each step and line. No one types more."""
 _COMPLAINT = re.compile(r"(?:/\S*/)?(\w+)(?:: (?!downloading )| error | ERR! )")
 _FROM_ANY_STEP = {"bash", "sh", "zsh", "dash", "fatal", "error", "Error", "ERROR"}
+_ZERO = re.compile(r"(.*:)? *0")
 _FAILED = "it failed"
 
 
@@ -81,12 +84,11 @@ def _gap(step: Step, output: Output, complaining: set[str], *, last: bool) -> st
 
 
 def _miss(printed: Printed, gap: str | None, quote: str) -> Iterator[NoMatch]:
-    step, search = printed.step, printed.step.search
+    step = printed.step
+    search = step.search or next(iter(step.sieves), None)
     if not search or search.has("v"):
         return
-    if step.prints == "count":
-        printed.lines = [line for line in printed.lines if not re.fullmatch(r"(.*:)? *0", line)]
-    if printed.lines and (gap != _FAILED or printed.files or step.prints != "hits"):
+    if not all(step.prints == "count" and _ZERO.fullmatch(line) for line in printed.lines):
         return
     gaps = (
         gap,
@@ -105,8 +107,6 @@ def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
     under_limit = bool(step.search or step.sieves) and len(printed.lines) < (step.most or 0)
     if step.partial or not (step.most is None or under_limit):
         gap = gap or "only a part was shown"
-    if step.listing and step.prints == "listing" and not printed.lines:
-        printed.files = [Shown(step.folder, is_file=False)]
     for shown in printed.files:
         shown.sieves = [each for each in (step.search, *step.sieves) if each]
         clipped = "a line was cut" if any(line.clipped for line in shown.lines) else None
@@ -115,14 +115,23 @@ def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
         shown.gap = gap or shown.gap or clipped or resifted
         if step.listing:
             shown.at_the_top = shown.sure and shown.path == "."
-            yield from step.listing(shown)
+            yield from _packages(step.listing(shown))
             continue
         fragments = bool(step.search and step.search.has("o"))
         yield from _excerpts(shown, fragments)
         if (manifest := manifest_of(shown.path)) and not fragments:
             folder = dirname(shown.path.removesuffix("/modules.txt"))
             shown.at_the_top = shown.sure and not folder
-            yield from manifest(shown)
+            yield from _packages(manifest(shown))
+
+
+def _packages(listed: Iterable[Fact]) -> Iterator[Fact]:
+    """A copy whose version was not shown leaves the other copies short of being all."""
+    facts = list(listed)
+    unknown = {each.package for each in facts if isinstance(each, Installed) and not each.version}
+    for fact in facts:
+        in_doubt = isinstance(fact, Installed) and fact.package in unknown
+        yield replace(fact, every_copy=False) if in_doubt else fact
 
 
 def _excerpts(shown: Shown, fragments: bool) -> Iterator[Excerpt]:

@@ -83,21 +83,15 @@ class Shown:
             every_copy=bool(copies) and would_show and self.at_the_top and not self.gap,
         )
 
-    def inventory(self, ecosystem: str, gap: str | None = None) -> list[Inventory]:
-        """A look at part of a file is no attempt to list the packages."""
-        if self.is_file and not self.whole:
+    def inventory(self, ecosystem: str) -> list[Inventory]:
+        """Nothing unless all of the product's list was shown."""
+        if not (self.whole and self.at_the_top and self.lines):
             return []
-        gaps = (
-            self.gap,
-            "it was narrowed by a pipe" if self.sieves else None,
-            gap,
-            None if self.at_the_top else "it may describe only a part of the product",
-            None if self.lines else "it lists nothing",
-        )
-        quote = self.lines[0].printed if self.lines else ""
-        path = self.path if self.is_file else None
-        gap = next(filter(None, gaps), None)
-        return [Inventory(quote=quote, path=path, ecosystem=ecosystem, gap=gap)]
+        quote = self.lines[0].printed
+        if not self.is_file:
+            return [Inventory(quote=quote, ecosystem=ecosystem)]
+        gap = f"{self.path} may be out of date, and omits what it does not pin"
+        return [Inventory(quote=quote, path=self.path, ecosystem=ecosystem, gap=gap)]
 
 
 def is_outside(path: str) -> bool:

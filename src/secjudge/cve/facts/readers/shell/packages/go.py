@@ -14,31 +14,27 @@ _REPLACEMENT = re.compile(rf"{_MODULE}(?:\s+(v\d\S*))?(?: \[\S+\])?\s*=>\s*(\S+)
 _DIRECTIVE = re.compile(
     r"(module|go|toolchain|godebug|require|replace|exclude|retract|tool)\b(?![./-])"
 )
-_LISTS_ALL_SINCE = (1, 17)
 
 
 def go_mod(shown: Shown) -> Iterator[Fact]:
     required: dict[str, list[tuple[Line, str]]] = {}
     replaced: dict[str, list[tuple[Line, re.Match[str]]]] = {}
-    release = (0, 0)
     for line, directive, text in _directives(shown):
         if found := _REPLACEMENT.fullmatch(text):
             replaced.setdefault(found[1], []).append((line, found))
         elif directive in ("", "require") and (found := _REQUIREMENT.fullmatch(text)):
             required.setdefault(found[1], []).append((line, found[2]))
-        elif directive == "go" and (found := re.match(r"(\d{1,3})\.(\d{1,3})", text)):
-            release = int(found[1]), int(found[2])
+        elif directive == "go":
             # It is a minimum, as `toolchain` is: any later Go may build the product.
             yield shown.installed(line, GO_STANDARD_LIBRARY, None)
     for name in required | replaced:
         yield from _module(shown, name, required.get(name, []), replaced.get(name, []))
-    old = "before Go 1.17, go.mod leaves out indirect dependencies"
-    yield from shown.inventory("golang", None if release >= _LISTS_ALL_SINCE else old)
+    yield from shown.inventory("golang")
 
 
 def vendored(shown: Shown) -> Iterator[Fact]:
     for line in shown.lines:
-        # A replacement with no version on its left repeats go.mod, and may not be in use.
+        # With no version on its left, a line only repeats a `replace` of go.mod.
         if re.match(r"# \S+ v", line.text):
             yield from _selected(shown, line, line.text[2:], "# ")
 
@@ -55,10 +51,9 @@ def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
 def _build_list(shown: Shown, *, everything: bool) -> Iterator[Fact]:
     for line in shown.lines:
         yield from _selected(shown, line, line.text, "")
+        if re.fullmatch(_MODULE, line.text):  # The product's own module has no version.
+            yield shown.installed(line, Package("golang", line.text), None)
     if everything:
-        # Every Go program has the standard library, which no listing names.
-        for line in shown.lines[:1]:
-            yield shown.installed(line, GO_STANDARD_LIBRARY, None)
         yield from shown.inventory("golang")
 
 

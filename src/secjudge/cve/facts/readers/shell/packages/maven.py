@@ -40,7 +40,6 @@ def pom(shown: Shown) -> Iterator[Fact]:
         name = ":".join(fields[each] for each in _COORDINATES[:2] if each in fields)
         exact = version if _EXACT.fullmatch(version) else None
         yield shown.installed(line, Package("maven", name), exact, ships=_SHIPS.get(scope))
-    yield from shown.inventory("maven", "pom.xml does not list indirect dependencies")
 
 
 def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
@@ -56,16 +55,18 @@ def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
 def _resolved(shown: Shown, *, narrowed: bool) -> Iterator[Fact]:
     text = "\n".join(line.text for line in shown.lines)
     artifacts = [(line, found) for line in shown.lines if (found := _ARTIFACT.fullmatch(line.text))]
-    gap = "it lists only some of the packages" if narrowed else None
     # Maven prints its errors with its output, so a pipe hides that a later module failed.
-    if not artifacts or "BUILD SUCCESS" not in text or re.search("The POM for|ERROR]", text):
-        gap = gap or "it does not show that Maven resolved every dependency"
+    resolved = "BUILD SUCCESS" in text and not re.search("The POM for|ERROR]", text)
+    everything = bool(artifacts) and resolved and shown.whole and not narrowed
     for line, found in artifacts:
         name, version, scope = found.groups()
-        forms = () if gap else (name,)
-        package = Package("maven", name)
+        package, forms = Package("maven", name), (name,) if everything else ()
         yield shown.installed(line, package, version, ships=_SHIPS.get(scope), copies=forms)
-    yield from shown.inventory("maven", gap)
+    for line in shown.lines:
+        if product := re.search(r"-< (\S+:\S+) >-", line.text):
+            yield shown.installed(line, Package("maven", product[1]), None)
+    if everything:
+        yield from shown.inventory("maven")
 
 
 def _artifacts(

@@ -41,8 +41,7 @@ def lock(shown: Shown) -> Iterator[Fact]:
             # A copy can be nested under another package, or installed under another name.
             forms = (f'    "node_modules/_/node_modules/{name}": {{', f'      "name": "{name}",')
             yield shown.installed(line, package, version, ships=ships, copies=forms)
-    locked = len(shown.lines) > 3 and any('"lockfileVersion"' in each.text for each in shown.lines)
-    yield from shown.inventory("npm", None if locked else "it lists nothing")
+    yield from shown.inventory("npm")
 
 
 def yarn_lock(shown: Shown) -> Iterator[Fact]:
@@ -74,15 +73,18 @@ def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
 
 def _tree(shown: Shown, *, everything: bool, ships: bool | None) -> Iterator[Fact]:
     branches = [(line, found) for line in shown.lines if (found := _BRANCH.fullmatch(line.text))]
-    gap = None if everything else "it lists only some of the packages"
-    if not branches or any(found[1] == "UNMET DEPENDENCY " for _, found in branches):
-        gap = "the packages may not have been installed"
+    unmet = any(found[1] == "UNMET DEPENDENCY " for _, found in branches)
+    everything &= bool(branches) and not unmet
     for line, found in branches:
         package, version = _resolved(found[2], found[3])
-        forms = () if gap else (f"{package}@", f"_@npm:{package}@")
+        forms = (f" {package}@", f"_@npm:{package}@") if everything else ()
         version = None if found[1] else version
         yield shown.installed(line, package, version, ships=ships, copies=forms)
-    yield from shown.inventory("npm", gap)
+    for line in shown.lines[:1]:
+        if product := re.match(rf"({_NAME})@", line.text):
+            yield shown.installed(line, Package("npm", product[1]), None)
+    if everything:
+        yield from shown.inventory("npm")
 
 
 def _entries(shown: Shown) -> Iterator[tuple[str | None, dict[str, str], Line]]:

@@ -28,7 +28,6 @@ def requirements(shown: Shown) -> Iterator[Fact]:
             # Any other file is one choice among several, or is not installed by itself.
             forms = (found[1],) if shown.path == "requirements.txt" else ()
             yield shown.installed(line, _package(found[1]), _pin(found), ships=ships, copies=forms)
-    yield from shown.inventory("pypi", "a requirements file need not list indirect dependencies")
 
 
 def declared(shown: Shown) -> Iterator[Fact]:
@@ -52,8 +51,7 @@ def lock(shown: Shown) -> Iterator[Fact]:
                     ships=None,
                     copies=(line.text,),
                 )
-    locked = any(line.text == "[[package]]" for line in shown.lines)
-    yield from shown.inventory("pypi", None if locked else "it lists nothing")
+    yield from shown.inventory("pypi")
 
 
 def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
@@ -65,11 +63,10 @@ def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
 
 
 def _environment(shown: Shown, *, own: bool, everything: bool) -> Iterator[Fact]:
+    """No inventory: the environment may hold only part of what the product needs."""
     for line, name, version in _rows(shown) if everything else _descriptions(shown):
         forms = (name,) if own else ()
         yield shown.installed(line, _package(name), version, ships=None, copies=forms)
-    if everything:
-        yield from shown.inventory("pypi", "the environment may not hold all of the product")
 
 
 def _rows(shown: Shown) -> Iterator[tuple[Line, str, str | None]]:
