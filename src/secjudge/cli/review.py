@@ -75,9 +75,7 @@ def review(
             reviewer=reviewer,
             expires=expires,
         )
-        say(
-            f"Recorded {entry.cve_id} in {entry.product} as {entry.label}, in {settings.reviews.name}."
-        )
+        say(f"Recorded {entry.cve_id} in {entry.product} as {entry.label}, in {kept}.")
 
 
 def vex(

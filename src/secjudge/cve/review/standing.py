@@ -50,11 +50,12 @@ class Graded(Struct, kw_only=True):
     def against(self, status: str) -> set[str]:
         """Its counter-evidence to a status. An attempt at proof that failed is none."""
         decision = self.decision
+        is_refuted = decision.cause == "contradicted"
         if status == self.status:
-            side, counts = "against", decision.cause == "contradicted"
-        else:
-            side, counts = "for", decision.status == "supported" or decision.cause == "conflict"
-        return self.digests(side) if counts else set()
+            return self.digests("against") if is_refuted else set()
+        # A call path speaks against "not affected" even where it falls short of a proof.
+        has_grounds = decision.basis or any(each.side == "for" for each in decision.evidence)
+        return self.digests("for") if has_grounds and not is_refuted else set()
 
 
 class Stale(Struct):

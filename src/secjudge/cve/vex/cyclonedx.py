@@ -4,10 +4,8 @@ from typing import Any
 
 from packageurl import PackageURL
 
+from secjudge.cve.inputs.vex.cyclonedx import PACKAGE_PROPERTY
 from secjudge.cve.vex.statements import ACTION, Document, Statement
-
-# A component inside the product would claim that it ships, which a statement may deny.
-PACKAGE_PROPERTY = "secjudge:package"
 
 _STATES = {
     "not_affected": "not_affected",

@@ -11,6 +11,7 @@ from msgspec import Struct
 from packageurl import PackageURL
 
 from secjudge.core.errors import InputError
+from secjudge.cve.inputs.vex import SYNTHETIC
 from secjudge.cve.labels import AFFECTED, UNKNOWN, short_id, status_of
 from secjudge.cve.model import Proof
 from secjudge.cve.review.standing import Standing
@@ -18,7 +19,6 @@ from secjudge.cve.vex.purls import is_same_package, purl_of_product
 
 Status = Literal["not_affected", "affected", "under_investigation"]
 
-SYNTHETIC = "Synthetic: this product and vulnerability are made up."
 ACTION = "Update the vulnerable package to a fixed version, or apply the advisory's mitigation."
 
 _PROOFS: dict[Proof, str] = {
