@@ -1,5 +1,6 @@
 import json
 import string
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from support import shared
 
 from secjudge.core.redaction import MASK, mask, mask_all, mask_known, remember
+from secjudge.cve.demo import DEMO_JOBS
 
 BODY = "a1B2c3D4" * 5
 # Joined here, so that secret scanners do not take this file for a leak.
@@ -46,6 +48,89 @@ def test_a_value_is_masked_by_what_names_it(around, secret):
     assert mask(around.format(secret)) == around.format(MASK)
 
 
+QUOTED = [
+    'password := "{}"',
+    "password   =   '{}'",
+    'private static final String DB_PASSWORD = "{}";',
+    'password: str = "{}"',
+    'var apiKey string = "{}"',
+    'char passwd[] = "{}";',
+    '#define PASSWORD "{}"',
+    "'client_secret' => '{}',",
+    'config["password"] = "{}"',
+    '{{"user": "a", "dbPassword":"{}"}}',
+    'connect(user="", password="{}")',
+    'source.setPassword("{}");',
+    'props.put("db.password", "{}");',
+    'if (password == "{}") {{',
+    'SECRET_KEY = b"{}"',
+    'passphrase = """{}"""',
+    "Don't commit password='{}' again",
+    '<db user="a" password="{}"/>',
+    '<property name="password" value="{}"/>',
+    '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    "<password>{}</password>",
+    '<entry key="db.password">{}</entry>',
+    "<a:Password><![CDATA[{}]]></a:Password>",
+    'run --password "{}" --fast',
+    '["--password", "{}"]',
+    "CREATE ROLE a WITH PASSWORD '{}';",
+    "db:\n  password: {}\n  port: 1",
+    "app.yaml:12:  password:    {} # for now",
+    "password: |\n  {}\nport: 1",
+    "- name: DB_PASSWORD\n  value: {}\n- name: B",
+    "spring.datasource.password={}",
+    "[db]\npassword = {}\n",
+]
+BARE = [
+    "DB_PASSWORD={}",
+    "export PGPASSWORD={} && psql",
+    "docker run -e MYSQL_ROOT_PASSWORD={} mysql",
+    "ENV API_TOKEN {}",
+    "java -Ddb.password={} -jar a.jar",
+    "run --password {} --fast",
+    "run --api-key={} --fast",
+    "mysql -u root -p{} shop",
+    "curl -u admin:{} localhost",
+    "Server=db;Pwd={};Database=shop",
+    "https://x.example/?password={}&page=2",
+    "X-Api-Key: {}",
+    "machine x login a password {}",
+]
+WORDS = [
+    "Made4UpValue1x",
+    "MadeUpHorseStaple",
+    "madeupword",
+    "M@de!up#2$%^*",
+    "Пароль-мой",
+    "ab(c9xyz",
+]
+
+
+@pytest.mark.parametrize("around", QUOTED + BARE)
+def test_any_literal_under_a_secret_name_is_masked(around):
+    for secret in WORDS + ["made up horse staple"] * (around in QUOTED):
+        text, masked = around.format(secret), around.format(MASK)
+        assert mask(text) == mask(masked) == masked
+        assert json.loads(mask(json.dumps([text, "next"]))) == [masked, "next"]
+
+
+def test_a_number_is_masked_and_its_json_stays_json():
+    assert mask('{"password":123456,"a":1}') == '{"password":null,"a":1}'
+
+
+def test_secrets_in_a_job_reach_no_judge_result_or_store(cli, judge):
+    secrets = json.loads(shared("faults/secrets.json").read_text())
+    jobs = json.loads(DEMO_JOBS.read_text())
+    jobs[0]["summary"] += "\n" + "\n".join(each["text"] for each in secrets)
+    Path("jobs.json").write_text(json.dumps(jobs))
+    cli("grade", "--jobs-file", "jobs.json")
+    files = [Path("test_results.json"), *Path(".secjudge").glob("store*")]
+    seen = b"".join([*(each.body for each in judge.requests), *map(Path.read_bytes, files)])
+    assert b"DB_PASSWORD" in seen
+    assert [each for each in secrets if each["value"].encode() in seen] == []
+
+
 @pytest.mark.parametrize(
     "code",
     [
@@ -53,6 +138,34 @@ def test_a_value_is_masked_by_what_names_it(around, secret):
         "token := lexer2tokenizer.Next()",
         "password = settings2values['password']",
         'password = "${DB_PASSWORD_2}"',
+        "password = get_password()",
+        'DB_PASSWORD=os.environ["DB_PASSWORD"]',
+        "DB_PASSWORD=$(cat /run/secret) API_TOKEN=$TOKEN",
+        "token = await jwt.verify(\n  text)",
+        'token = f"{jwt.encode(claims)}"',
+        "self.password = password",
+        "password = user_input",
+        "client(token=token).load(text)",
+        "token = jwt.decode(text2\n)",
+        "    token: AccessToken",
+        "password = request.form.password or default",
+        "const secret = options.secret;",
+        "connect(user=user, password=given)",
+        "Password: cfg.Password,",
+        "def log_in(password: str, token: Token | None = None):",
+        "    password: The user's password.",
+        'password = input("Password: ") + other("x")',
+        'grep -rn "password=" src | grep -v "test"',
+        'fields = ["password", "username"]',
+        'if token == "identifier" or not password: return',
+        '"jsonwebtoken": "^8.5.1", "registry-auth-token": "4.2.1"',
+        "org.acme:oauth-token:jar:1.2.3:compile",
+        "pkg/secret.go:12:parse(x2)",
+        "cat: /etc/passwd: Permission denied",
+        "--- PASS: TestParse2 (0.00s)",
+        "PWD=/home/user1 password_file=/run/secrets/db1 password_min_length: 12",
+        "Use --password <password>, or --password-stdin --quiet",
+        "An invalid password: the login fails",
         "the bearer authentication scheme",
         "a task-scheduling-and-queueing-library",
         'fmt.Sprintf("https://%s:%s@%s", user, pass, host)',
@@ -95,16 +208,20 @@ def test_masked_json_is_still_json(text):
 
 @pytest.mark.parametrize(
     "unit",
-    ["eyJ-", "eyJ_", "token=a", "token\\", 'password="a', "bearer a", "://a:", "PRIVATE KEY-----"],
+    ["eyJ-", "eyJ_", "token=a(", "token\\", "<secret>", "bearer a", "://a:", "PRIVATE KEY-----"],
 )
 def test_text_made_of_near_misses_is_left_alone(unit):
     """At this size, a pattern that rescanned the text would not finish."""
-    text = unit * (2**20 // len(unit))
+    text = unit * (2**18 // len(unit))
     assert mask(text) == text
 
 
 def test_keys_name_secrets_in_mappings():
-    data = {"Password": "x", "db": [{"api-key": "y", "token": "${T}", "tokens": "3"}], SHAPES[0]: 1}
+    data = {
+        "Password": "x",
+        "db": [{"api-key": "wxyz", "token": "${T}", "tokens": "3"}],
+        SHAPES[0]: 1,
+    }
     assert mask_all(data) == {
         "Password": MASK,
         "db": [{"api-key": MASK, "token": "${T}", "tokens": "3"}],

@@ -18,7 +18,7 @@ from secjudge.core.output import check_output, to_json, writing
 from secjudge.core.redaction import mask_known
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, for_each, no_progress
-from secjudge.judge.chat import ChatClient
+from secjudge.judge.chat import ChatClient, base_url_of
 from secjudge.judge.completion import CallError, Usage
 from secjudge.judge.settings import ChatSettings
 from secjudge.runs.store import Answer, Store
@@ -107,7 +107,7 @@ async def ask(
     check_output(output, gold, kind="predictions")
     chosen = bench_settings(settings, concurrency=concurrency, max_tokens=max_tokens)
     prompts = _Prompts(gold, Classifier(chosen.synonyms))
-    url = endpoint.rstrip("/").removesuffix("/chat/completions")
+    url = base_url_of(endpoint)
     key = settings.secret("MODEL_API_KEY")
     client = ChatClient(
         Endpoint("the model", url, settings.network, token=key, timeout=chosen.timeout),

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from secjudge.core.named_secrets import Span, is_secret, named_secrets
+
 MASK = "[REDACTED]"
 
 # Local servers are often given a word such as "none" for a key. Masking that would damage evidence.
@@ -22,8 +24,8 @@ def _token(prefix: str, rest: str) -> str:
     return rf"({prefix}(?:(?<!\w{prefix})|(?<=\\[nrt]{prefix})){rest})"
 
 
-def _compile(*patterns: str) -> list[re.Pattern[bytes]]:
-    return [re.compile(pattern.encode()) for pattern in patterns]
+def _compile(*patterns: str) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
 
 
 # In every pattern, group 1 is the secret.
@@ -41,28 +43,23 @@ _SHAPES = _compile(
 
 _QUOTE = r"""\\*+["']"""
 _NO_PLACEHOLDER = r"(?![{<*\[]|\$[{(]|%[sv(])"
-_MIXED = r"(?=[^\s\"'&;,]{0,200}?\d)(?=[^\s\"'&;,]{0,200}?[a-z])"
-# A bare value must mix letters and digits and not be called: `token = parse_token2(x)` stays code.
-_VALUE = (
-    rf"(?:{_QUOTE})? ?[=:] ?(?:{_QUOTE})?(?=[\w+/~-]{{0,200}}?\d)(?=[\w+/~-]{{0,200}}?[a-z])"
-    r"([\w+/~-]{12,}+=*+)(?![(\[]|\.\w)"
+_B64 = r"(?:[\w+/~-]|\.(?=\w))"
+_CREDENTIAL = rf"{_NO_PLACEHOLDER}(?!\$[a-z_]+\b)((?:[^\s\"'\\]|\\u){{1,200}}+)"
+# Places that hold a secret with no name of its own. These are matched against lower case.
+_PLACES = _compile(
+    rf"bearer (?=[\w.+/~-]{{0,200}}?\d)({_B64}{{12,}}+=*+)(?![(\[])",
+    rf"authorization(?:{_QUOTE})?: ?(?:{_QUOTE})?(?:basic|bearer|token) ({_B64}{{8,}}+=*)",
+    rf"""://[^\s/:@"']{{0,100}}+:{_NO_PLACEHOLDER}(?!pass(?:word)?@)([^\s/"'\\]{{1,200}})@""",
+    rf"identified by {_QUOTE}{_CREDENTIAL}",
+    rf" -(?:u|-user) (?:{_QUOTE})?[a-z][\w.@-]{{0,100}}+:(?!//){_CREDENTIAL}",
 )
-_QUOTED_VALUE = (
-    rf"""(?:{_QUOTE})? ?[=:] ?{_QUOTE}{_NO_PLACEHOLDER}{_MIXED}([^\s"'\\]{{8,200}}+){_QUOTE}"""
+# `-p` is a port or a parent to most programs, and `-P` is not the same.
+_OPTIONS = _compile(
+    rf"mysql\w{{0,8}} [^\n|;]{{0,200}}?(?<= )-p(?:{_QUOTE})?{_CREDENTIAL}",
+    rf"sshpass -p ?(?:{_QUOTE})?{_CREDENTIAL}",
+    rf" login [^\n|;]{{0,200}}?(?<= )-p (?:{_QUOTE})?{_CREDENTIAL}",
 )
-# These are matched against the text in lower case.
-_NAMED = _compile(
-    rf"key(?:(?<=apikey)|(?<=api[_-]key)|(?<=(?:access|secret)[_-]key)){_VALUE}",
-    rf"secret{_VALUE}",
-    rf"token{_VALUE}",
-    rf"passw(?:or)?d(?:{_QUOTED_VALUE}|{_VALUE})",
-    r"bearer (?=[\w.+/~-]{0,200}?\d)((?:[\w+/~-]|\.(?=\w)){12,}+=*+)(?![(\[])",
-    rf"authorization(?:{_QUOTE})?: ?(?:{_QUOTE})?basic ([a-z0-9+/]{{8,}}+=*)",
-    rf"""://[^\s/:@"']{{0,100}}+:{_NO_PLACEHOLDER}(?!pass(?:word)?@)([^\s/@"'\\]{{1,200}}+)@""",
-)
-_SECRET_KEY = re.compile(
-    r"(?:api[_-]?key|secret|passw(?:or)?d|token|authorization|cookie)\Z", re.IGNORECASE
-)
+_SECRET_HEADER = re.compile(r"(?:authorization|cookie)\Z", re.IGNORECASE)
 
 
 def remember(secret: str) -> None:
@@ -86,7 +83,8 @@ def mask(text: str) -> str:
     pieces, done = [], 0
     for start, end in sorted(_secret_spans(text)):
         if start >= done:
-            pieces += [text[done:start], MASK]
+            is_number = text[start:end].isdigit() and text[start - 4 : start].rstrip()[-2:] == '":'
+            pieces += [text[done:start], "null" if is_number else MASK]  # JSON must stay JSON.
         done = max(done, end)
     return "".join([*pieces, text[done:]])
 
@@ -97,7 +95,7 @@ def mask_all(value: Any) -> Any:
         return mask(value)
     if isinstance(value, dict):
         return {
-            mask_all(key): MASK if _names_a_secret(key, item) else mask_all(item)
+            mask_all(key): MASK if _holds_a_secret(value, key) else mask_all(item)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
@@ -105,17 +103,21 @@ def mask_all(value: Any) -> Any:
     return value
 
 
-def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
-    # One byte per character, so that offsets hold. Lowering the text itself could change them.
-    plain = text.encode("ascii", "replace")
-    for patterns, subject in ((_SHAPES, plain), (_NAMED, plain.lower())):
+def _secret_spans(text: str) -> Iterator[Span]:
+    # Lowering other scripts could change the offsets.
+    plain = text.encode("ascii", "replace").decode()
+    lowered = plain.lower()
+    for patterns, subject in ((_SHAPES, plain), (_OPTIONS, plain), (_PLACES, lowered)):
         for pattern in patterns:
             for found in pattern.finditer(subject):
-                yield found.span(found.lastindex or 0)
+                yield found.span(1)
+    yield from named_secrets(plain, lowered)
 
 
-def _names_a_secret(key: object, value: object) -> bool:
+def _holds_a_secret(mapping: dict[Any, Any], key: object) -> bool:
     """`${NAME}` only refers to a secret."""
-    if not (isinstance(key, str) and isinstance(value, str) and value):
+    value = mapping[key]
+    name = mapping.get("name", mapping.get("key")) if key == "value" else key
+    if not (isinstance(name, str) and isinstance(value, str) and value) or "${" in value:
         return False
-    return "${" not in value and bool(_SECRET_KEY.search(key[-16:]))
+    return bool(_SECRET_HEADER.search(name[-16:])) or is_secret(name, value)
