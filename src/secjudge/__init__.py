@@ -7,7 +7,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from secjudge.api.public import compare, grade, grade_async, load_run, write_report
+    from secjudge.api.public import (
+        compare,
+        grade,
+        grade_async,
+        load_run,
+        review,
+        review_queue,
+        write_report,
+        write_vex,
+    )
     from secjudge.core.errors import InputError, SecjudgeError, ServiceError
     from secjudge.runs.model import Run
 
@@ -20,7 +29,10 @@ __all__ = [
     "grade",
     "grade_async",
     "load_run",
+    "review",
+    "review_queue",
     "write_report",
+    "write_vex",
 ]
 
 

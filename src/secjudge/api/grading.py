@@ -88,12 +88,14 @@ async def grade_run(
                 write_view(options.report, view_of(store.with_subjects(run)))
             if makes_rows and not from_server:
                 await submitter.add(map(from_subject, store.subjects(run)))
-    if expectations and not expectations.matched_any:
+    near_misses = expectations.near_misses() if expectations else []
+    fails_gate = near_misses and options.gate and "expectation" in gate.fail_on
+    if expectations and not (expectations.matched_any or fails_gate):
         raise InputError(
             f"No case in {expectations.path} matches a graded job (the results were written)",
             "Cases match on the CVE and on the repository and ref, image and tag, or RPM package.",
         )
-    failures = gate_failures(overview, gate) if options.gate else []
+    failures = gate_failures(overview, gate, near_misses) if options.gate else []
     return Graded(run, overview, failures, submitter.outcome if makes_rows else None)
 
 

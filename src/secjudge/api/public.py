@@ -1,6 +1,7 @@
 """The functions that `import secjudge` offers. Settings come from where the command's do."""
 
 from collections.abc import Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -116,6 +117,71 @@ def write_report(run: Run | File, output: File) -> None:
 
     check_output(Path(output), None if isinstance(run, Run) else Path(run), kind="report")
     formats.write_view(Path(output), kinds.view_of(run if isinstance(run, Run) else load_run(run)))
+
+
+def review_queue(run: Run | File = "latest") -> list[dict[str, Any]]:
+    """The verdicts that would not be published, most urgent first, as `secjudge review` shows.
+
+    Returns:
+        For each: `job_id`, `cve_id`, `product`, `verdict`, `decision` with its evidence, `review`,
+        `stale` (a `review` that no longer holds, and `why`), `note`, `next_step` and `command`.
+    """
+    from secjudge.api import reviewing
+
+    return [msgspec.to_builtins(each) for each in reviewing.queue(run, Settings()).waiting]
+
+
+def review(
+    run: Run | File = "latest",
+    *,
+    job: str,
+    label: str,
+    reason: str,
+    reviewer: str,
+    cve: str | None = None,
+    expires: date | str | None = None,
+) -> dict[str, Any]:
+    """Record what a person decided about a job's case, as `secjudge review --job` does.
+
+    Returns:
+        The review as a result holds it: `label`, `reason`, `reviewer`, `date` and `expires`.
+    """
+    from secjudge.api import reviewing
+
+    entry = reviewing.record(
+        run,
+        Settings(),
+        job=job,
+        cve=cve,
+        label=label,
+        reason=reason,
+        reviewer=reviewer,
+        expires=None if expires is None else str(expires),
+    )
+    return msgspec.structs.asdict(entry.review)
+
+
+def write_vex(
+    run: Run | File,
+    output: File,
+    *,
+    author: str,
+    format: Literal["openvex", "csaf", "cyclonedx"] = "openvex",
+    products: File | None = None,
+    purl: str | None = None,
+) -> dict[str, Any]:
+    """Publish a run and its reviews, as `secjudge vex` does, and return the document."""
+    from secjudge.api.publishing import publish
+
+    return publish(
+        run,
+        Path(output),
+        Settings(),
+        author=author,
+        form=format,
+        products=_path(products),
+        purl=purl,
+    ).written
 
 
 def _path(file: File | None) -> Path | None:

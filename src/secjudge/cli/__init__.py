@@ -17,6 +17,8 @@ log = logging.getLogger("secjudge")
 _COMMANDS = {
     "demo": ("grade:demo", "Grade a few synthetic jobs, with no key and no network."),
     "grade": ("grade:grade", "Grade the jobs of a CVE-analysis pipeline."),
+    "review": ("review:review", "Show the verdicts that wait for a person, or record a review."),
+    "vex": ("review:vex", "Publish a run as OpenVEX, CSAF or CycloneDX."),
     "parse": ("grade:parse", "Show and write what secjudge reads from jobs and traces."),
     "submit": ("submit:submit", "Send a saved run's scores to the ML-OPS server."),
     "runs": ("runs:runs", "List the stored runs."),

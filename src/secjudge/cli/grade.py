@@ -102,18 +102,19 @@ def grade(
 
 
 def demo() -> int:
-    """Grade a few synthetic jobs with the rules judge. It needs no key and no network."""
+    """Grade, review and publish a few synthetic jobs. It needs no key and no network."""
     from secjudge.api.grading import GradeOptions, Inputs
+    from secjudge.cli.review import show_demo
     from secjudge.cve.demo import DEMO_JOBS
     from secjudge.report.terminal import say
 
     say("These jobs are synthetic: the products, CVEs and tool results are made up.\n", "dim")
+    results = _default_output("demo_results.json")
     options = GradeOptions(
-        judge="rules",
-        output=_default_output("demo_results.json"),
-        report=_default_output("demo_report.html"),
+        judge="rules", output=results, report=_default_output("demo_report.html")
     )
-    return _grade_and_show(Inputs(jobs_file=DEMO_JOBS), options)
+    code = _grade_and_show(Inputs(jobs_file=DEMO_JOBS), options)
+    return code or show_demo(results, _default_output("demo_vex.json"))
 
 
 def parse(*, source: InputFlags | None = None, output: Path | None = None) -> int:

@@ -9,6 +9,7 @@ from secjudge import kinds
 from secjudge.agent.project import Project
 from secjudge.agent.runner import Options, run_suite
 from secjudge.agent.suite import create_case, load_suite, passed_over, paths_to_run
+from secjudge.api import reviewing
 from secjudge.api.comparing import comparison_of
 from secjudge.api.grading import GradeOptions, grade_run
 from secjudge.api.inputs import Inputs
@@ -98,6 +99,16 @@ async def show_job(
     }
 
 
+async def review_queue(run: str = "latest") -> Any:
+    """List the verdicts that would not be published, with their evidence and next steps.
+
+    Recording a review is a person's act, so no tool does it. Give the person the `command`.
+    """
+    _path(run)
+    queue = reviewing.queue(run, Settings())
+    return {"run": queue.run.id, "status": queue.run.status, "waiting": queue.waiting}
+
+
 async def compare_runs(baseline: str, candidate: str) -> Any:
     """Say whether a change is safe to merge. Each run is an id, `latest` or a results file."""
     for name in (baseline, candidate):
@@ -174,7 +185,7 @@ async def write_report(output: str, run: str = "latest", overwrite: bool = False
     return {"file": str(path)}
 
 
-READING = (list_runs, summarise_run, show_job, compare_runs, list_agent_tests)
+READING = (list_runs, summarise_run, show_job, review_queue, compare_runs, list_agent_tests)
 WRITING = (grade, score_benchmark, create_agent_test, run_agent_tests, write_report)
 
 
