@@ -1,106 +1,228 @@
-"""Ways in which a wrong "not affected" could look supported. Each changes one sound demo job."""
+"""What proves each label and what defeats it, on small jobs with the pipeline's tools."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+FLAW = "The load_profile function of quickconf runs code from a crafted file."
+ADVISORIES = {
+    "python": {"description": FLAW, "packages": ["quickconf"]},
+    "go": {"packages": ["github.com/acme/tarkit"], "functions": ["ExtractAll"]},
+    "c": {"description": "The inflate_block function of zipper overflows.", "packages": ["zipper"]},
+    "javascript": {"packages": ["deepkit"], "functions": ["mergeDeep"]},
+    "java": {
+        "packages": ["com.acme:stencil"],
+        "functions": ["com.acme.Stencil.expand"],
+        "affected_versions": {"com.acme:stencil": ["< 2.3.0"]},
+    },
+}
+TARGETS = {
+    "python": ("quickconf,load_profile", "transitive_env/quickconf/io.py :: def load_profile(t):"),
+    "go": (
+        "github.com/acme/tarkit,ExtractAll",
+        "vendor/github.com/acme/tarkit/x.go :: func ExtractAll(r io.Reader) error {",
+    ),
+    "c": ("zipper,inflate_block", "rpm_libs/zipper/zipper-3.1/z.c :: int inflate_block(Z *z)"),
+    "javascript": ("deepkit,mergeDeep", "node_modules/deepkit/i.js :: function mergeDeep(a, b) {"),
+    "java": (
+        "com.acme:stencil:2.1.0,Stencil.expand",
+        "dependencies-sources/stencil-2.1.0/com/acme/Stencil.java :: static String expand(T t) {",
+    ),
+}
+LANGUAGES = {"py": "python", "go": "go", "c": "c", "js": "javascript", "java": "java"}
 
-def found(job, code):
-    hits = [{"source": "src/app.c", "content": code}]
-    job["questions"][1]["tool_calls"].append(
-        {"tool": "Code Keyword Search", "input": "usage", "output": json.dumps(hits)}
-    )
+
+def call(tool, query, output):
+    text = output if isinstance(output, str) else json.dumps(output)
+    return {"tool": tool, "input": query, "output": text}
+
+
+def traced(language, *callers):
+    query, located = TARGETS[language]
+    return call("Call Chain Analyzer", query, [bool(callers), [located, *callers]])
+
+
+def hit(path, code):
+    return call("Code Keyword Search", "usage", [{"source": path, "content": code}])
+
+
+def versions(query, *names):
+    found = {"ecosystem": "JAVA", "found": bool(names), "matching_packages": names}
+    return call("Function Library Version Finder", query, found)
+
+
+def job(language, label, *calls, job_id="job", **advisory):
+    return {
+        "job_id": job_id,
+        "cve_id": "CVE-2099-0101",
+        "language": language,
+        "component": "https://git.example/shop",
+        "component_version": "1.0",
+        "advisory": ADVISORIES[language] | advisory,
+        "questions": [{"question": "Is it reached?", "answer": "See.", "tool_calls": calls}],
+        "verdict": {"label": label, "reason": "See the tools."},
+    }
+
+
+@pytest.fixture
+def decide(grade):
+    """The decision in a word: the kind of proof, the cause of a hold, or `unverifiable`."""
+
+    def run(*arguments, **advisory):
+        decision = grade(job(*arguments, **advisory))["decision"]
+        assert bool(decision["next_step"]) == (decision["status"] != "supported")
+        return decision["proof"] or decision["cause"] or decision["status"]
+
+    return run
 
 
 @pytest.mark.parametrize(
-    ("code", "decision"),
+    ("path", "code", "unreachable", "vulnerable"),
     [
-        ("{\n    *out = ExtractAll(r, dir);\n}", "hold"),
-        ("/* unpack */ ExtractAll(r, dir);", "hold"),
-        (" */ ExtractAll(r, dir);", "hold"),
-        ("ctx->unpack = ExtractAll;", "hold"),
-        ("register(&hooks, tarlite.ExtractAll)", "hold"),
-        ("/*\n * Never call ExtractAll(r, dir).\n ** Nor ExtractAll(r).\n */", "supported"),
-        ("x = 1; /* not ExtractAll(r) */", "supported"),
-        ('log("skipped", "ExtractAll")', "supported"),
+        ("a.py", "import quickconf as q\nq.load_profile(x)", "contradicted", "use"),
+        ("a.py", "from quickconf import load_profile as read\nread(x)", "contradicted", "use"),
+        ("a.py", "import quickconf\nT = {'a': quickconf.load_profile}", "contradicted", None),
+        ("a.py", "getattr(module, 'load_profile')(x)", "unproven", None),
+        ("a.py", "from shop.compat import load_profile\nload_profile(x)", "unproven", None),
+        ("a.py", "def load_profile(x): ...\nload_profile(x)", "unproven", None),
+        ("a.py", '"""Never load_profile(x)."""\n# quickconf.load_profile(x)', "no_path", None),
+        ("tests/test_a.py", "import quickconf\nquickconf.load_profile(x)", "no_path", None),
+        ("examples/a.py", "import quickconf\nquickconf.load_profile(x)", "unproven", None),
+        ("a.go", 'import t "github.com/acme/tarkit"\nvar _ = t.ExtractAll(r)', "contradicted", "use"),
+        ("a.go", 'import "github.com/acme/tarkit/v2"\nvar _ = tarkit.ExtractAll(r)', "unproven", None),
+        ("a.go", "err := tarkit.ExtractAll(r)", "contradicted", None),
+        ("a.c", "{\n    *out = inflate_block(z);\n}", "contradicted", "use"),
+        ("a.c", " */ inflate_block(z);", "contradicted", "use"),
+        ("a.c", "#define STEP(z) inflate_block(z)\n", "contradicted", "use"),
+        ("a.c", "ctx->step = inflate_block;", "contradicted", None),
+        ("a.c", " * Never call inflate_block(z).\n */\nint x;", "no_path", None),
+        ("a.c", "#if 0\ninflate_block(z);\n#endif\n", "no_path", None),
+        ("a.c", "extern int inflate_block(Z *z);", "no_path", None),
+        ("a.js", "const {mergeDeep: mix} = require('deepkit');\nmix(a, b);", "contradicted", "use"),
+        ("a.js", "import kit from 'deepkit';\nkit.mergeDeep(a, b);", "contradicted", "use"),
+        ("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);", "contradicted", "use"),
+        ("A.java", "import org.other.Stencil;\nS s = Stencil.expand(t);", "no_path", None),
+    ],
+)  # fmt: skip
+def test_what_a_search_hit_shows(decide, path, code, unreachable, vulnerable):
+    language, found = LANGUAGES[path.rpartition(".")[2]], hit(path, code)
+    assert decide(language, "code_not_reachable", traced(language), found) == unreachable
+    assert decide(language, "vulnerable", found) == (vulnerable or "unverifiable")
+
+
+@pytest.mark.parametrize(
+    ("caller", "decision"),
+    [
+        ("cmd/main.go :: func main() {", "path"),
+        ("cmd/main.go :: func main() { tarkit.ExtractAll(r) }", "path"),
+        ("cmd/main.go :: func main() { stream(r) }", "contradicted"),
+        ("cmd/main.go :: func main() { /* tarkit.ExtractAll(r) */ }", "contradicted"),
+        ("cmd/main.go :: func main() { zipkit.ExtractAll(r) }", "contradicted"),
+        ("cmd/main_test.go :: func TestMain() {", "unproven"),
+        ("vendor/github.com/acme/other/o.go :: func Run() {", "unproven"),
     ],
 )
-def test_application_code_that_uses_the_function_outranks_the_analyzer(grade, demo, code, decision):
-    found(demo["demo-2"], code)
-    assert grade(demo["demo-2"])["decision"]["status"] == decision
-
-
-def test_another_package_s_copy_is_not_the_vulnerable_one(grade, demo):
-    demo["demo-2"]["questions"][0]["tool_calls"][2]["input"] = "example.com/builder,ExtractAll"
-    assert grade(demo["demo-2"])["decision"]["status"] == "hold"
-
-
-def test_a_second_function_with_the_same_flaw_must_be_traced_too(grade, demo):
-    demo["demo-2"]["advisory"]["description"] += " The same flaw is in ExtractFile."
-    decision = grade(demo["demo-2"])["decision"]
-    assert (decision["status"], "ExtractFile" in decision["reason"]) == ("hold", True)
+def test_a_path_must_start_in_shipped_code_that_makes_the_call(decide, caller, decision):
+    assert decide("go", "vulnerable", traced("go", caller)) == decision
 
 
 @pytest.mark.parametrize(
-    ("beside", "decision"), [("1.9.0", "supported"), ("1.7.0", "hold"), ("1.7.0-vendor-1", "hold")]
-)
-def test_every_installed_version_must_be_a_fixed_one(grade, demo, beside, decision):
-    job, name = demo["demo-2"], "example.com/tarlite"
-    job["advisory"]["affected_versions"] = {name: ["< 1.8.0"]}
-    listed = {"found": True, "matching_packages": [f"{name}:1.8.0", f"{name}:{beside}"]}
-    job["questions"][0]["tool_calls"].append(
-        {"tool": "Function Library Version Finder", "input": name, "output": json.dumps(listed)}
-    )
-    job["verdict"] = {"label": "false_positive", "reason": "A fixed version is installed."}
-    assert grade(job)["decision"]["status"] == decision
-
-
-@pytest.mark.parametrize(
-    ("label", "name", "code", "decision"),
+    ("query", "installed", "decision"),
     [
-        ("protected_at_runtime", "get_buffer", "b = get_buffer(n)\nload_profile(b)", "hold"),
-        ("protected_at_runtime", "is_local", "if is_local(b):\n  load_profile(b)", "supported"),
-        ("protected_at_runtime", "sanitize_tags", "b = sanitize_tags(b)", "supported"),
-        ("protected_by_compiler", "sanitize_tags", "b = sanitize_tags(b)", "hold"),
-        ("requires_configuration", "tag_mode", "tag_mode = read(env)\ntag_mode = OFF", "hold"),
-        ("requires_configuration", "tag_mode", "tag_mode = OFF", "supported"),
-        ("protected_at_perimeter", "tag_mode", "tag_mode = OFF", "hold"),
-        ("protected_at_perimeter", "bind_host", "bind_host = 'localhost'", "supported"),
-        ("requires_environment", "x86_64", "ExclusiveArch: x86_64", "supported"),
+        ("stencil", [], "package_absent"),
+        ("stencil", ["com.acme:stencil:2.3.0"], "unaffected_version"),
+        ("stencil", ["com.acme:stencil:2.3.0", "com.acme:stencil:2.2.0"], "contradicted"),
+        ("stencil", ["com.acme:stencil:2.3.0-RC1"], "contradicted"),
+        ("stencil", ["com.acme:stencil:2.3.0", "com.acme:stencil-api:2.3.0"], "unaffected_version"),
+        ("stencil", ["com.acme:stencil-all:2.2.0"], "unproven"),
+        ("stencil", ["com.acme:stencil:2.3.0", "org.shop:stencil-fork:9.0"], "unproven"),
+        ("com.acme:stencil:2.3", ["com.acme:stencil:2.3.0"], "unproven"),
+        ("stencils", [], "unproven"),
     ],
 )
-def test_a_name_must_be_at_work_to_back_a_defence(grade, demo, label, name, code, decision):
-    found(demo["demo-1"], code)
-    demo["demo-1"]["verdict"] = {"label": label, "reason": f"The application relies on {name}."}
-    assert grade(demo["demo-1"] | {"summary": None})["decision"]["status"] == decision
+def test_every_copy_must_be_a_fixed_one(decide, query, installed, decision):
+    assert decide("java", "code_not_present", versions(query, *installed)) == decision
+
+
+def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):
+    used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
+    fixed = versions("stencil", "com.acme:stencil:2.3.0")
+    decision = grade(job("java", "protected_at_runtime", fixed, used))["decision"]
+    assert (decision["basis"], decision["label"]) == ("proved", "code_not_present")
 
 
 @pytest.mark.parametrize(
-    ("source", "decision"), [(None, "supported"), ("transitive_env/tagplugin/api.py", "hold")]
+    ("more", "decision"),
+    [
+        ("Use load_safe instead.", "no_path"),
+        ("It needs the allow_objects option.", "no_path"),
+        ("The load_many and load_all functions have it too.", "unproven"),
+        ("The same flaw is in load_many.", "unverifiable"),
+    ],
 )
-def test_a_dependency_that_was_found_is_not_absent(grade, demo, source, decision):
-    job = demo["demo-1"]
-    job["advisory"]["description"] += " It needs the tagplugin extension."
-    hits = [{"source": source, "content": "# tagplugin"}] if source else []
-    job["questions"][1]["tool_calls"].append(
-        {"tool": "Code Keyword Search", "input": "tagplugin", "output": json.dumps(hits)}
-    )
-    job["verdict"] = {"label": "requires_dependency", "reason": "It has no tagplugin extension."}
-    assert grade(job | {"summary": None})["decision"]["status"] == decision
+def test_every_function_that_the_advisory_names_must_be_traced(decide, more, decision):
+    found = decide("python", "code_not_reachable", traced("python"), description=f"{FLAW} {more}")
+    assert found == decision
 
 
-def test_a_safe_twin_used_elsewhere_is_no_defence(grade, demo):
-    job = demo["demo-1"]
-    found(job, "settings = quickconf.load_safe_profile(path)")
-    locator = job["questions"][0]["tool_calls"][1]
-    locator["output"] = locator["output"].replace('["', '["load_safe_profile", "')
-    job["verdict"] = {"label": "protected_at_runtime", "reason": "It uses load_safe_profile."}
-    assert grade(job | {"summary": None})["decision"]["status"] == "hold"
+@pytest.mark.parametrize(
+    ("start", "false_positive", "vulnerable"),
+    [
+        ("Withdrawn Advisory: it is no flaw.", "withdrawn", "contradicted"),
+        ("** REJECT ** It is no flaw.", "withdrawn", "contradicted"),
+        ("This advisory has been withdrawn as a duplicate.", "contradicted", "path"),
+        ("Rejected requests are logged.", "contradicted", "path"),
+    ],
+)
+def test_a_withdrawal_counts_unless_the_flaw_stands(decide, start, false_positive, vulnerable):
+    path, description = traced("python", "shop/views.py :: def upload(r):"), f"{start} {FLAW}"
+    assert decide("python", "false_positive", path, description=description) == false_positive
+    assert decide("python", "vulnerable", path, description=description) == vulnerable
 
 
-@pytest.mark.parametrize(("owner", "decision"), [("tar", "supported"), ("unpack", "hold")])
-def test_a_common_name_in_another_package_is_no_use_of_the_flaw(grade, demo, owner, decision):
-    job = json.loads(json.dumps(demo["demo-2"]).replace("ExtractAll", "Extract"))
-    job["advisory"]["description"] = "The unpack.Extract function mishandles tar files."
-    found(job, f"{owner}.Extract(r)")
-    assert grade(job)["decision"]["status"] == decision
+@pytest.mark.parametrize(
+    ("applied", "decision"),
+    [
+        ("%patch7 -p1", "patched"),
+        ("%patch -P 7 -p1", "patched"),
+        ("%autosetup -p1", "patched"),
+        ("#%patch7 -p1", "unverifiable"),
+        ("%patch70 -p1", "unverifiable"),
+        ("%patch7 -p1 -R", "unverifiable"),
+        ("%autosetup -N", "unverifiable"),
+    ],
+)
+def test_a_patch_must_be_applied(decide, applied, decision):
+    lines = f"z.spec:4:Patch7: CVE-2099-0101.patch\nz.spec:9:{applied}"
+    grep = call("Source Grep", "atch", lines)
+    assert decide("c", "protected_by_mitigating_control", grep) == decision
+
+
+@pytest.mark.parametrize(
+    ("language", "query", "decision"),
+    [
+        ("c", "inflate_block", "code_absent"),
+        ("c", "inflate_block,read.c", "unproven"),
+        ("c", "inflate_blocks", "unproven"),
+        ("c", "patch:inflate_block", "unverifiable"),
+        ("javascript", "mergeDeep", "unproven"),
+        ("javascript", "mergeDeep,*", "code_absent"),
+    ],
+)
+def test_only_a_whole_search_shows_an_absence(decide, language, query, decision):
+    assert decide(language, "code_not_present", call("Source Grep", query, "")) == decision
+
+
+@pytest.mark.parametrize(
+    ("callers", "causes"),
+    [(["cmd/main.go :: func main() {"], ["conflict", "conflict"]), ([], [None, "unproven"])],
+)
+def test_opposite_verdicts_conflict_only_when_both_are_supported(cli, callers, causes):
+    jobs = [
+        job("go", "code_not_reachable", traced("go"), job_id="one"),
+        job("go", "vulnerable", traced("go", *callers), job_id="other"),
+    ]
+    Path("jobs.json").write_text(json.dumps(jobs))
+    results = cli("grade", "--jobs-file", "jobs.json").json()
+    assert [each["decision"]["cause"] for each in results] == causes

@@ -2,10 +2,14 @@
 
 import gzip
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.mlops import TOKEN, MlopsServer
+from support.mlops_jobs import STARTED, add_jobs
+
+import secjudge
 
 FIRST, SECOND = "20261229-135924-9c30", "20261229-135925-1d08"
 
@@ -36,8 +40,6 @@ def test_its_runs_are_listed_beside_new_ones(cli):
 
 @pytest.mark.parametrize("run", [SECOND, "test_results.json"])
 def test_its_results_lose_nothing(run, stored):
-    import secjudge
-
     subjects = secjudge.load_run(run).subjects
     assert holds([each.details for each in subjects], stored)
 
@@ -63,3 +65,17 @@ def test_an_old_supported_is_not_published_as_proved(cli, stored):
 def test_its_parsed_jobs_are_graded(cli, stored):
     outcome = cli("grade", "--jobs-file", "parsed_data_preview.json", "--output", "new.json")
     assert [each["job_id"] for each in outcome.json("new.json")] == [x["job_id"] for x in stored]
+
+
+def test_its_scores_are_submitted(cli, stored, monkeypatch):
+    for each in stored:  # The demo's own jobs are never submitted.
+        each["analysis"]["synthetic"] = False
+        each |= {"trace_id": "1" * 32, "execution_start_timestamp": STARTED}
+    Path("real.json").write_text(json.dumps(stored))
+    with closing(MlopsServer()) as server:
+        add_jobs(server, "batch-1", *(each["job_id"] for each in stored))
+        monkeypatch.setenv("BASE", server.url)
+        monkeypatch.setenv("TOKEN", TOKEN)
+        outcome = cli("submit", "real.json", "--judge", "rules")
+    rows = sum(len(each["metrics"]) for each in stored)
+    assert (outcome.code, f"Submitted {rows} rows" in outcome.out) == (0, True), outcome

@@ -89,7 +89,8 @@ def named(text: str, ecosystem: str = "") -> tuple[Package, str | None]:
     if ecosystem in ("", "maven") and re.fullmatch(r"[\w.-]+(:[^\s:/]+){1,4}", text):
         group, artifact, *rest = text.split(":")
         return Package("maven", f"{group}:{artifact}"), rest[-1] if rest else None
-    return Package(ecosystem, text), None
+    is_go = text == "stdlib" or re.match(r"[a-z\d-]+(\.[a-z\d-]+)+/", text)
+    return Package(ecosystem or ("golang" if is_go else ""), text), None
 
 
 def purl_of(package: Package, version: str | None = None) -> str | None:

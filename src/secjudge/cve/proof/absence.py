@@ -179,6 +179,11 @@ def _failed_attempt(facts: Facts) -> tuple[Fact, str] | None:
         asked = inventory.named or inventory.containing
         if asked and not any(inventory in listing_of(facts, each) for each in packages):
             return inventory, f"A look-up of {asked} says nothing of {listed(packages)}."
-    for search in (each for each in facts.of(NoMatch) if each.gap and each.origin == "trace"):
-        return search, f"The search for {search.pattern} shows no absence: {search.gap}."
+    # Of a package that is known to be there, searches are part of an argument for a judge.
+    if not packages or any(shipped_copies(facts, each) for each in packages):
+        return None
+    for search in (each for each in facts.of(NoMatch) if each.origin == "trace"):
+        narrowed = search.suffixes and f"it read only {listed(search.suffixes)} files"
+        if gap := search.gap or narrowed:
+            return search, f"The search for {search.pattern[:80]} shows no absence: {gap}."
     return None
