@@ -175,7 +175,7 @@ def monitor(
     from secjudge.core.output import check_output
 
     project, suite = _load(paths, flags)
-    check_output(history, *(entry.file for entry in suite.entries))
+    check_output(history, *(entry.file for entry in suite.entries), kind="history")
     rules = project.config.monitor
     failing = statuses(fail_on or rules.fail_on or project.config.ci.fail_on)
     options = Options(not flags.no_judge, None, flags.statistical, flags.budget, fail_on=failing)
@@ -257,12 +257,12 @@ def _once(flags: Once, suite: "Suite", work: Callable[["Options"], Coroutine[Any
 
     if flags.record and flags.replay:
         raise InputError("--record and --replay exclude each other", "Pass one of them.")
-    check_output(flags.output, *(entry.file for entry in suite.entries))
+    check_output(flags.output, *(entry.file for entry in suite.entries), kind="agent results")
     if flags.report:
         from secjudge.report.formats import check_format
 
         check_format(flags.report)
-        check_output(flags.report, flags.output)
+        check_output(flags.report, flags.output, kind="report")
     with progress_bar("Testing") as on_progress:
         options = Options(
             not flags.no_judge,
