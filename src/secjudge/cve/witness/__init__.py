@@ -1,12 +1,40 @@
 """Evidence that secjudge reads for itself: advisories, SBOMs, scans and the source."""
 
+import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from secjudge.core.errors import InputError
+from secjudge.core.files import inside
 from secjudge.cve.facts.model import Facts
-from secjudge.cve.model import Analysis
-from secjudge.cve.witness.products import Products
+from secjudge.cve.model import Analysis, repository_key
+from secjudge.cve.witness.products import (
+    Product,
+    Products,
+    checked_purl,
+    is_same_revision,
+    name_of,
+    purl_parts,
+    read_products,
+)
+
+if TYPE_CHECKING:
+    from secjudge.cve.witness.reading import Reader
+
+
+class WitnessInputs(Struct, kw_only=True):
+    """The flags, as the user gave them."""
+
+    advisories: Path | None = None
+    source: Path | None = None
+    sbom: Path | None = None
+    scan: Path | None = None
+    purl: str | None = None
+    products: Path | None = None
+    within: Path | None = None
+    """A folder that no path may leave, not even one that a products file or a repository names."""
 
 
 class Witness(Struct, frozen=True):
@@ -14,10 +42,125 @@ class Witness(Struct, frozen=True):
 
     advisories: Path | None = None
     products: Products = Products()
+    is_of_one_product: bool = False
+    run: str = ""
+    """What was read for another run is not used again."""
 
     def facts_of(self, analysis: Analysis) -> Facts | None:
         """None when there is no independent evidence for the job."""
-        return None
+        if not (self.advisories or self.products.entries):
+            return None
+        return self.reader().facts_of(analysis, self.products.match(analysis) or Product())
 
     def purl_of(self, analysis: Analysis) -> str | None:
         return self.products.purl_of(analysis)
+
+    def files(self) -> list[Path]:
+        named = (path for each in self.products.entries for path in each.paths)
+        return [*named, *filter(None, [self.advisories])]
+
+    def reader(self) -> "Reader":
+        from secjudge.cve.witness.reading import reader_for  # It loads tree-sitter.
+
+        return reader_for(self.advisories, self.run)
+
+
+def open_witness(inputs: WitnessInputs) -> Witness:
+    """Reads every file once, so that a wrong one is refused before any job is graded."""
+    products = _products(inputs)
+    if not (inputs.advisories or products.entries):
+        return Witness()
+    advisories = inputs.advisories and inputs.advisories.absolute()
+    witness = Witness(advisories, products, not inputs.products, secrets.token_hex(8))
+    if inputs.within:
+        _keep_inside(witness, inputs.within)
+    reader = witness.reader()
+    if reader.advisories:
+        reader.advisories.warn_of_others()
+    for product in products.entries:
+        if product.sbom:
+            reader.sbom(product.sbom)
+        if product.scan:
+            reader.scan(product.scan)
+        if product.source:
+            reader.check_source(product)
+    return witness
+
+
+class Roll:
+    """Checks each job against the witness as it arrives, and notes what matched nothing."""
+
+    def __init__(self, witness: Witness) -> None:
+        self._witness = witness
+        self._matched: set[Product] = set()
+        self._first: dict[str, tuple[str, Analysis]] = {}
+        self._unmatched: dict[str, None] = {}
+
+    @property
+    def unmatched_jobs(self) -> list[str]:
+        return sorted(self._unmatched)
+
+    @property
+    def unmatched_products(self) -> list[str]:
+        return [str(each) for each in self._witness.products.entries if each not in self._matched]
+
+    def admit(self, analysis: Analysis) -> None:
+        """Raises `InputError` where the evidence is not that of the job, or cannot be read."""
+        witness = self._witness
+        if witness.advisories:
+            witness.reader().records_of(analysis.cve_id)
+        if not witness.products.entries:
+            return
+        if product := witness.products.match(analysis):
+            self._matched.add(product)
+            if witness.is_of_one_product:
+                self._check_it_is_the_same(analysis, product)
+            witness.reader().place_of(analysis, product)
+        else:
+            self._unmatched[f"{analysis.job_id} ({name_of(analysis)})"] = None
+
+    def _check_it_is_the_same(self, analysis: Analysis, product: Product) -> None:
+        """One product's SBOM would prove things of another that are not so."""
+        names = {"product": repository_key(analysis.repository or analysis.component)}
+        if analysis.purl:
+            names = {"purl": purl_parts(analysis.purl)[0]}
+        place = self._witness.reader().place_of(analysis, product)
+        # A repository has every commit, but the other inputs are of one.
+        if product.sbom or product.scan or not (place and place[1]):
+            names["ref"] = analysis.ref or ""
+        for key, name in ((key, name) for key, name in names.items() if name):
+            first, job = self._first.setdefault(key, (name, analysis))
+            if not is_same_revision(first, name):
+                raise InputError(
+                    f"The jobs are of several products ({name_of(job)} and {name_of(analysis)}), "
+                    "but --source, --sbom, --scan and --purl describe one",
+                    "List each with --products, or choose a job with --job-id.",
+                )
+
+
+def _products(inputs: WitnessInputs) -> Products:
+    paths = (inputs.source, inputs.sbom, inputs.scan)
+    source, sbom, scan = (each and each.absolute() for each in paths)
+    purl = None if inputs.purl is None else checked_purl(inputs.purl.strip(), "--purl")
+    one = Product(source=source, sbom=sbom, scan=scan, purl=purl)
+    if not inputs.products:
+        return Products((one,) if one != Product() else ())
+    if one != Product():
+        raise InputError(
+            "--products describes each product, and --source, --sbom, --scan or --purl one of them",
+            "Move those into the products file.",
+        )
+    return read_products(
+        inside(inputs.products, inputs.within) if inputs.within else inputs.products
+    )
+
+
+def _keep_inside(witness: Witness, folder: Path) -> None:
+    from secjudge.cve.witness.source.tree import git_dir_of, object_folders
+
+    for path in witness.files():
+        inside(path, folder)
+    for source in filter(None, (each.source for each in witness.products.entries)):
+        if git_dir := git_dir_of(source):
+            for path in object_folders(inside(git_dir, folder)):
+                inside(path, folder)

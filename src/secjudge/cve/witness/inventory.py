@@ -1,0 +1,117 @@
+"""What an SBOM shows of the vulnerable package: its copies, and whether any could be missing."""
+
+import re
+from collections.abc import Iterator
+
+from secjudge.cve.facts.model import Fact, Installed, Inventory
+from secjudge.cve.facts.owners import owner_of, within_dependency
+from secjudge.cve.facts.packages import GO_STANDARD_LIBRARY, Package, is_same, provides
+from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.witness.sbom import Entry, Sbom
+
+_MOST_COPIES = 10
+_DEVELOPMENT_LIST = re.compile(
+    r"(?:^|/)(?:requirements[-_./](?:dev|tests?|docs?|lint)(?:[-_]\w+)?"
+    r"|(?:dev|tests?|docs?|lint)[-_]requirements)\.(?:txt|in)$|^\.github/"
+)
+# A module in one of these usually builds the product. But some products ship their tools.
+_TOOLING = re.compile(r"(?:^|/)(?:tools?|hack|scripts?|ci|[_.][^/]+)/")
+
+
+def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fact]:
+    """`name` is what the evidence calls the SBOM."""
+    packages = {each.package for each in sbom.entries}
+    resembling = {each for each in packages if _may_be_a_copy(each, vulnerability)}
+    copies = [
+        copy
+        for entry in sbom.entries
+        if entry.package in resembling
+        for copy in _copies(entry, sbom, name, vulnerability)
+    ]
+
+    def standing(copy: Installed) -> tuple[bool, int, int, int]:
+        affected = vulnerability.affects(copy.package, copy.version)
+        is_listed = vulnerability.listed(copy.package) is not None
+        order = (True, None, False)
+        return copy.ships is False, not is_listed, order.index(affected), order.index(copy.ships)
+
+    # The cut must not change the decision, so one copy of each standing is kept in any case.
+    ranked = sorted(((standing(each), each) for each in copies), key=lambda each: each[0])
+    kept: dict[tuple[object, ...], Installed] = {}
+    seen = set()
+    for rank, copy in ranked:
+        if len(kept) < _MOST_COPIES or rank not in seen:
+            kept.setdefault((copy.package, copy.version, copy.ships), copy)
+        seen.add(rank)
+    yield from kept.values()
+    for ecosystem in dict.fromkeys(each.ecosystem for each in vulnerability.ranges):
+        count = sum(each.package.ecosystem == ecosystem for each in sbom.entries)
+        yield Inventory(
+            quote=f"{name} lists {len(sbom.entries)} packages, {count} of this ecosystem.",
+            path=name,
+            origin="sbom",
+            ecosystem=ecosystem,
+            gap=_gap(sbom, count if ecosystem else 0),
+        )
+
+
+def _may_be_a_copy(package: Package, vulnerability: Vulnerability) -> bool:
+    """A distribution repackages any language's code, but npm has no copy of a Python package."""
+    kinds = {package.ecosystem} | {each.ecosystem for each in vulnerability.ranges}
+    is_same_kind = any(each.ecosystem == package.ecosystem for each in vulnerability.ranges)
+    is_webjar = package.name.startswith("org.webjars")
+    return vulnerability.resembles(package) and bool(
+        is_same_kind or is_webjar or kinds & {"", "rpm", "deb", "apk", "conda"}
+    )
+
+
+def _copies(
+    entry: Entry, sbom: Sbom, name: str, vulnerability: Vulnerability
+) -> Iterator[Installed]:
+    version = entry.version
+    listed = vulnerability.listed(entry.package)
+    if listed and not is_same(listed, entry.package):
+        # An SBOM lists modules. One below the vulnerable module's path has versions of its own.
+        if listed.ecosystem == "golang" and not _may_hold_flaw(entry.package, vulnerability):
+            return
+        version = None
+    for place in entry.places or ("",):
+        is_minimum = is_same(entry.package, GO_STANDARD_LIBRARY) and place.endswith("go.mod")
+        by_place = _ships_from(place.replace("\\", "/").lstrip("/"), sbom.is_of_image)
+        answers = (entry.ships, by_place)
+        yield Installed(
+            quote=entry.quote,
+            path=name,
+            origin="sbom",
+            note=f"It was found in {place.lstrip('/')}." if place else "",
+            package=entry.package,
+            version=None if is_minimum else version,
+            ships=False if False in answers else None if None in answers else True,
+            every_copy=entry.is_identified and sbom.is_complete is not False,
+        )
+
+
+def _may_hold_flaw(module: Package, vulnerability: Vulnerability) -> bool:
+    return any(provides(module, each) for each in vulnerability.imports)
+
+
+def _ships_from(place: str, is_in_image: bool) -> bool | None:
+    """Whether a package ships, going by the lock file or binary that it was found in."""
+    # What is vendored ships if the module that vendors it does.
+    holder = place.removesuffix(within_dependency(place)).rstrip("/").rpartition("/")[0]
+    if within_dependency(place) != place:
+        place = f"{holder}/file".lstrip("/")
+    owner = owner_of(place) if place else "product"
+    if owner == "test" or _DEVELOPMENT_LIST.search(place):
+        return None if is_in_image else False
+    return True if is_in_image or (owner != "unknown" and not _TOOLING.search(place)) else None
+
+
+def _gap(sbom: Sbom, of_ecosystem: int) -> str | None:
+    if sbom.is_complete is False:
+        return "the SBOM says that it may be incomplete"
+    if not of_ecosystem:
+        return "the SBOM lists no package of that ecosystem, so its maker may not have looked"
+    if sbom.is_complete or sbom.is_of_image:
+        return None
+    return "the SBOM is not that of an image, so it may omit what no lock file pins"

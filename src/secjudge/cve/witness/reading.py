@@ -1,0 +1,97 @@
+"""Reads what a witness points at. Each process reads a file once, and keeps the last few."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from secjudge.cve.facts.advisory import vulnerability_of
+from secjudge.cve.facts.model import Fact, Facts, Withdrawn
+from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.model import Analysis
+from secjudge.cve.witness import inventory, source
+from secjudge.cve.witness.advisories import Advisories
+from secjudge.cve.witness.osv import OsvRecord, vulnerability_in
+from secjudge.cve.witness.products import Product, revision_of
+from secjudge.cve.witness.sbom import read_sbom
+from secjudge.cve.witness.scan import Scan
+from secjudge.cve.witness.source.citations import Citations
+from secjudge.cve.witness.source.tree import Commit, Folder, Tree, commit_of, git_dir_of
+
+_PRODUCTS_KEPT, _SEARCHES_KEPT = 4, 256
+
+
+class Reader:
+    def __init__(self, advisories: Path | None) -> None:
+        self.advisories = Advisories(advisories) if advisories else None
+        self.sbom = lru_cache(_PRODUCTS_KEPT)(read_sbom)
+        self.scan = lru_cache(_PRODUCTS_KEPT)(Scan)
+        self.records_of = lru_cache(_SEARCHES_KEPT)(self._records_of)
+        # A branch may move, and every job of a run must see the same commit.
+        self._commit_of = lru_cache(None)(commit_of)
+        self._tree = lru_cache(_PRODUCTS_KEPT)(_tree)
+        self._sbom_of = lru_cache(_PRODUCTS_KEPT)(source.sbom_of)
+        self._search = lru_cache(_SEARCHES_KEPT)(self._searched)
+
+    def facts_of(self, analysis: Analysis, product: Product) -> Facts | None:
+        scan = self.scan(product.scan) if product.scan else None
+        records = self.records_of(analysis.cve_id) or (scan and scan.records_of(analysis.cve_id))
+        facts = Facts(
+            vulnerability_in(records, analysis) if records else vulnerability_of(analysis)
+        )
+        vulnerability = facts.vulnerability
+        if records:
+            facts.origins.add("advisory")
+            if words := vulnerability.withdrawn:
+                facts.add([Withdrawn(quote=words, origin="advisory", path=vulnerability.record)])
+        if scan:
+            facts.origins.add("scan")
+            facts.add(scan.facts(vulnerability))
+        sbom = self.sbom(product.sbom) if product.sbom else None
+        if place := self.place_of(analysis, product):
+            facts.origins.add("source")
+            tree, sought = self._tree(*place), msgspec.msgpack.encode(vulnerability)
+            facts.add(self._search(place, sought, analysis.language))
+            facts.add(Citations(tree, analysis, vulnerability).facts())
+            sbom = sbom or self._sbom_of(tree)
+        if sbom:
+            facts.origins.add("sbom")
+            name = product.sbom.name if product.sbom else "syft's SBOM"
+            facts.add(inventory.facts_in(sbom, name, vulnerability))
+        return facts if facts.origins else None
+
+    def check_source(self, product: Product) -> None:
+        git_dir = product.source and git_dir_of(product.source)
+        if git_dir and product.ref:
+            self._commit_of(git_dir, product.ref)
+        elif product.source and not git_dir:
+            self._tree(product.source, "", "")
+
+    def place_of(self, analysis: Analysis, product: Product) -> tuple[Path, str, str] | None:
+        """The folder or repository, the commit, and what the evidence says of that commit."""
+        if not product.source:
+            return None
+        if not (git_dir := git_dir_of(product.source)):
+            return product.source, "", ""
+        # A statement's version is a release's, and it may be checked against a later one.
+        of_job = analysis.ref if analysis.form == "statement" else revision_of(analysis)
+        commit = self._commit_of(git_dir, (ref := product.ref or of_job) or "HEAD")
+        why = "" if ref else ", the repository's HEAD, since the job names no commit"
+        return git_dir, commit, f"It is from commit {commit[:12]}{why}."
+
+    def _records_of(self, wanted: str) -> list[OsvRecord]:
+        return self.advisories.records_of(wanted) if self.advisories else []
+
+    def _searched(self, place: tuple[Path, str, str], sought: bytes, language: str) -> list[Fact]:
+        vulnerability = msgspec.msgpack.decode(sought, type=Vulnerability)
+        return list(source.facts_in(self._tree(*place), vulnerability, language))
+
+
+@lru_cache(maxsize=2)
+def reader_for(advisories: Path | None, run: str) -> Reader:
+    """A server or a worker outlives a run, and the files may have changed by the next."""
+    return Reader(advisories)
+
+
+def _tree(folder: Path, commit: str, note: str) -> Tree:
+    return Commit(folder, commit, note) if commit else Folder(folder)
