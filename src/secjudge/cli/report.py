@@ -7,7 +7,7 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
     """Write a run as HTML, Markdown, JUnit XML, CSV or JSON.
 
     Args:
-        run: A run id, latest, or a results file.
+        run: A run's id or name, latest, or a results file.
         output: The report. Its suffix picks the format: .html, .md, .xml, .csv or .json.
         sheet: For a bench run, write the spot-check sample as CSV for a person to fill in.
     """
@@ -40,7 +40,7 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
     incomplete.
 
     Args:
-        baseline: The run before the change: a run id, latest, or a results file.
+        baseline: The run before the change: a run's id or name, latest, or a results file.
         candidate: The run after it.
         report: Also write a report: .html, .md, .xml, .csv or .json.
     """

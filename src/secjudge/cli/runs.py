@@ -12,8 +12,10 @@ def runs() -> None:
     if not listings:
         say("No runs yet. Try: secjudge demo")
         return
-    rows = table("Run (UTC)", "Kind", "Status", ">Subjects", ">Passed", "Judge")
+    named = any(each.run.name for each in listings)
+    rows = table("Run (UTC)", *["Name"] * named, "Kind", "Status", ">Subjects", ">Passed", "Judge")
     rows.columns[0].no_wrap = True
     for run, subjects, passed in listings:
-        rows.add_row(run.id, run.kind, run.state, str(subjects), str(passed), plain(run.judge))
+        cells = (run.id, *[run.name] * named, run.kind, run.state, subjects, passed, run.judge)
+        rows.add_row(*map(plain, cells))
     console().print(rows)

@@ -15,7 +15,7 @@ def submit(run: str = "latest", /, *, judge: Literal["rules"] | None = None) -> 
     """Send a saved run's scores to the ML-OPS server. Rows that it has are not sent again.
 
     Args:
-        run: A run id, latest, or a results file in the local format.
+        run: A run's id or name, latest, or a results file in the local format.
         judge: Needed to submit scores that the rules judge gave.
     """
     from secjudge.api.submitting import submit_run

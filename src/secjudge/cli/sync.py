@@ -19,7 +19,7 @@ def sync(
     """Push a run's scores to your OpenTelemetry endpoint, over OTLP/HTTP.
 
     Args:
-        run: A run id, latest, or the results file of a run made in this project.
+        run: A run's id or name, latest, or the results file of a run made in this project.
         endpoint: The receiver's URL. By default, SECJUDGE_SYNC_ENDPOINT or the [sync] setting.
         include_text: Also send the reason for each score, which may quote what was graded.
         dry_run: Print what would leave, as JSON, and send nothing.

@@ -69,6 +69,8 @@ class Subject(Struct, kw_only=True):
 
 class Run(Struct, kw_only=True):
     id: str
+    name: str = ""
+    """What the user called it. Several runs can share a name, which then means the newest."""
     kind: str
     """`cve`, `bench` or `agent`."""
     judge: JudgeInfo
@@ -80,6 +82,10 @@ class Run(Struct, kw_only=True):
     details: dict[str, Any] = {}
     """What the kind of run records about the whole."""
     subjects: list[Subject] = []
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.id})" if self.name else self.id
 
     @property
     def state(self) -> str:

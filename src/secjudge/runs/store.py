@@ -2,12 +2,15 @@
 
 import asyncio
 import hashlib
+import os
+import re
 import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -30,9 +33,12 @@ _MIGRATIONS = (
             prompt TEXT NOT NULL, reply TEXT NOT NULL,
             prompt_tokens INTEGER, completion_tokens INTEGER, notes TEXT NOT NULL)""",
     ),
+    ("ALTER TABLE runs ADD COLUMN name TEXT",),
 )
 SCHEMA_VERSION = len(_MIGRATIONS)
 _BUSY_SECONDS = 30
+_LONGEST_NAME = 200
+_RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 class Answer(NamedTuple):
@@ -59,12 +65,16 @@ def project_id(settings: Settings) -> str:
     return hashlib.sha256(bytes(settings.folder.resolve())).hexdigest()[:16]
 
 
+def store_path(settings: Settings) -> Path:
+    return settings.home / "store.sqlite"
+
+
 class Store:
     """Use it with `with`. Every write is committed at once, so a killed process loses nothing."""
 
     def __init__(self, settings: Settings) -> None:
-        self.path = settings.home / "store.sqlite"
-        self._project = project_id(settings)
+        self.path = store_path(settings)
+        self._folder, self._project = settings.folder, project_id(settings)
         try:
             if not settings.home.is_dir():
                 settings.home.mkdir(parents=True, exist_ok=True)
@@ -89,7 +99,7 @@ class Store:
         self._db.close()
 
     @contextmanager
-    def recording(self, kind: str, judge: JudgeInfo) -> Iterator[Run]:
+    def recording(self, kind: str, judge: JudgeInfo, name: str | None = None) -> Iterator[Run]:
         """Open a run, and save its status and details however the block ends.
 
         It ends `complete` unless the block sets another status or raises.
@@ -97,12 +107,14 @@ class Store:
         now = datetime.now(UTC)
         run = Run(
             id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+            name="" if name is None else self._checked(name),
             kind=kind,
             judge=judge,
             created_at=now.isoformat(timespec="seconds"),
             project=self._project,
         )
-        self._execute("INSERT INTO runs (id, run) VALUES (?, ?)", run.id, to_json(run, -1))
+        insert = "INSERT INTO runs (id, name, run) VALUES (?, ?, ?)"
+        self._execute(insert, run.id, run.name or None, to_json(run, -1))
         try:
             yield run
         except BaseException as error:
@@ -132,6 +144,11 @@ class Store:
             for (text,) in self._db.execute(query, (run.id,)):
                 yield msgspec.json.decode(text, type=Subject)
 
+    def subject_at(self, run: Run, position: int) -> Subject:
+        query = "SELECT subject FROM subjects WHERE run_id = ? AND position = ?"
+        ((text,),) = self._execute(query, run.id, position)
+        return msgspec.json.decode(text, type=Subject)
+
     def runs(self) -> list[Listing]:
         """Every run, newest first."""
         rows = self._execute(
@@ -144,16 +161,20 @@ class Store:
         ]
 
     def find(self, name: str, kind: str | None = None, *, ended: bool = True) -> Run:
-        """The run with this id or, for `latest`, the newest (that has `ended`). No subjects."""
-        for (text,) in self._execute("SELECT run FROM runs ORDER BY number DESC"):
+        """The run with this id, the newest with this name, or `latest`. It has no subjects.
+
+        `latest` is the newest of `kind` that has `ended`. A name never passes over an unfinished
+        run, since an older one would then be taken for it.
+        """
+        for called, text in self._execute("SELECT name, run FROM runs ORDER BY number DESC"):
             run = msgspec.json.decode(text, type=Run)
             fits = kind in (None, run.kind) and not (ended and run.status == "running")
-            if run.id == name or (name == "latest" and fits):
+            if name.strip() in (run.id, called) or (name == "latest" and fits):
                 return run
         raise InputError(
             f"There is no finished {f'{kind} ' if kind else ''}run in {self.path.parent}"
             if name == "latest"
-            else f"'{name}' is neither a results file nor a run id",
+            else f"'{name}' is neither a results file nor a run's id or name",
             "List the runs with 'secjudge runs', or name a results file.",
         )
 
@@ -169,6 +190,20 @@ class Store:
         values = [mask_known(value) if isinstance(value, str) else value for value in answer]
         now = datetime.now(UTC).isoformat(timespec="seconds")
         self._execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", key, now, *values)
+
+    def _checked(self, name: str) -> str:
+        """A name that could be taken for something else would not lead back to its run."""
+        name = name.strip()
+        if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()) or mask_known(name) != name:
+            raise InputError(
+                "--name cannot be used",
+                f"Give one line of 1 to {_LONGEST_NAME} characters, with no secret in it.",
+            )
+        is_file = os.path.isfile(self._folder / name)  # noqa: PTH113 - it never raises
+        if name == "latest" or _RUN_ID.fullmatch(name) or is_file:
+            taken = "a file" if is_file else "another run"
+            raise InputError(f"The name '{name}' would mean {taken}", "Choose another --name.")
+        return name
 
     def _finish(self, run: Run) -> None:
         if run.status != "complete" and not self._execute(

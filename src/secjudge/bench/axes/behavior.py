@@ -49,5 +49,5 @@ async def rate_by_judge(item: Item, gold: Gold, answer: str, panel: Panel) -> No
     item.score = fmean(opinion.ratings[_CRITERION].rating for opinion in opinions) / 3
     item.reason = " ".join(
         f"{model} gave {ratings[_CRITERION].rating} of 3: {ratings[_CRITERION].evidence} {notes}"
-        for model, ratings, notes in opinions
+        for model, ratings, notes, _ in opinions
     ).strip()
