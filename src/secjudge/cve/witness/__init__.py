@@ -9,16 +9,8 @@ from msgspec import Struct
 from secjudge.core.errors import InputError
 from secjudge.core.files import inside
 from secjudge.cve.facts.model import Facts
-from secjudge.cve.model import Analysis, repository_key
-from secjudge.cve.witness.products import (
-    Product,
-    Products,
-    checked_purl,
-    is_same_revision,
-    name_of,
-    purl_parts,
-    read_products,
-)
+from secjudge.cve.model import Analysis
+from secjudge.cve.witness.products import Product, Products, checked_purl, read_products
 
 if TYPE_CHECKING:
     from secjudge.cve.witness.reading import Reader
@@ -56,8 +48,9 @@ class Witness(Struct, frozen=True):
         return self.products.purl_of(analysis)
 
     def files(self) -> list[Path]:
-        named = (path for each in self.products.entries for path in each.paths)
-        return [*named, *filter(None, [self.advisories])]
+        """All that it reads, but for the source."""
+        named = (path for each in self.products.entries for path in (each.sbom, each.scan))
+        return [each for each in (self.advisories, *named) if each]
 
     def reader(self) -> "Reader":
         from secjudge.cve.witness.reading import reader_for  # It loads tree-sitter.
@@ -87,57 +80,6 @@ def open_witness(inputs: WitnessInputs) -> Witness:
     return witness
 
 
-class Roll:
-    """Checks each job against the witness as it arrives, and notes what matched nothing."""
-
-    def __init__(self, witness: Witness) -> None:
-        self._witness = witness
-        self._matched: set[Product] = set()
-        self._first: dict[str, tuple[str, Analysis]] = {}
-        self._unmatched: dict[str, None] = {}
-
-    @property
-    def unmatched_jobs(self) -> list[str]:
-        return sorted(self._unmatched)
-
-    @property
-    def unmatched_products(self) -> list[str]:
-        return [str(each) for each in self._witness.products.entries if each not in self._matched]
-
-    def admit(self, analysis: Analysis) -> None:
-        """Raises `InputError` where the evidence is not that of the job, or cannot be read."""
-        witness = self._witness
-        if witness.advisories:
-            witness.reader().records_of(analysis.cve_id)
-        if not witness.products.entries:
-            return
-        if product := witness.products.match(analysis):
-            self._matched.add(product)
-            if witness.is_of_one_product:
-                self._check_it_is_the_same(analysis, product)
-            witness.reader().place_of(analysis, product)
-        else:
-            self._unmatched[f"{analysis.job_id} ({name_of(analysis)})"] = None
-
-    def _check_it_is_the_same(self, analysis: Analysis, product: Product) -> None:
-        """One product's SBOM would prove things of another that are not so."""
-        names = {"product": repository_key(analysis.repository or analysis.component)}
-        if analysis.purl:
-            names = {"purl": purl_parts(analysis.purl)[0]}
-        place = self._witness.reader().place_of(analysis, product)
-        # A repository has every commit, but the other inputs are of one.
-        if product.sbom or product.scan or not (place and place[1]):
-            names["ref"] = analysis.ref or ""
-        for key, name in ((key, name) for key, name in names.items() if name):
-            first, job = self._first.setdefault(key, (name, analysis))
-            if not is_same_revision(first, name):
-                raise InputError(
-                    f"The jobs are of several products ({name_of(job)} and {name_of(analysis)}), "
-                    "but --source, --sbom, --scan and --purl describe one",
-                    "List each with --products, or choose a job with --job-id.",
-                )
-
-
 def _products(inputs: WitnessInputs) -> Products:
     paths = (inputs.source, inputs.sbom, inputs.scan)
     source, sbom, scan = (each and each.absolute() for each in paths)
@@ -161,6 +103,6 @@ def _keep_inside(witness: Witness, folder: Path) -> None:
     for path in witness.files():
         inside(path, folder)
     for source in filter(None, (each.source for each in witness.products.entries)):
-        if git_dir := git_dir_of(source):
+        if git_dir := git_dir_of(inside(source, folder)):
             for path in object_folders(inside(git_dir, folder)):
                 inside(path, folder)

@@ -15,7 +15,7 @@ _DEVELOPMENT_LIST = re.compile(
     r"|(?:dev|tests?|docs?|lint)[-_]requirements)\.(?:txt|in)$|^\.github/"
 )
 # A module in one of these usually builds the product. But some products ship their tools.
-_TOOLING = re.compile(r"(?:^|/)(?:tools?|hack|scripts?|ci|[_.][^/]+)/")
+_TOOLING = re.compile(r"(?:^|/)(?:tools?|hack|scripts?|ci|_[^/]+)/")
 
 
 def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fact]:
@@ -97,14 +97,11 @@ def _may_hold_flaw(module: Package, vulnerability: Vulnerability) -> bool:
 
 def _ships_from(place: str, is_in_image: bool) -> bool | None:
     """Whether a package ships, going by the lock file or binary that it was found in."""
-    # What is vendored ships if the module that vendors it does.
-    holder = place.removesuffix(within_dependency(place)).rstrip("/").rpartition("/")[0]
-    if within_dependency(place) != place:
-        place = f"{holder}/file".lstrip("/")
     owner = owner_of(place) if place else "product"
     if owner == "test" or _DEVELOPMENT_LIST.search(place):
         return None if is_in_image else False
-    return True if is_in_image or (owner != "unknown" and not _TOOLING.search(place)) else None
+    holder = place.removesuffix(within_dependency(place)) if owner == "dependency" else place
+    return True if is_in_image or (owner != "unknown" and not _TOOLING.search(holder)) else None
 
 
 def _gap(sbom: Sbom, of_ecosystem: int) -> str | None:

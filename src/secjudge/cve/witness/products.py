@@ -27,10 +27,6 @@ class Product(Struct, kw_only=True, frozen=True):
     sbom: Path | None = None
     scan: Path | None = None
 
-    @property
-    def paths(self) -> list[Path]:
-        return [each for each in (self.source, self.sbom, self.scan) if each]
-
     def __str__(self) -> str:
         revision = "@".join(filter(None, (self.repository, self.ref)))
         return revision or self.image or self.purl or "the product"

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,6 +20,13 @@ from secjudge.cve.witness.source.citations import Citations
 from secjudge.cve.witness.source.tree import Commit, Folder, Tree, commit_of, git_dir_of
 
 _PRODUCTS_KEPT, _SEARCHES_KEPT = 4, 256
+
+
+class Place(NamedTuple):
+    folder: Path
+    """A plain folder, or a repository's git folder."""
+    commit: str = ""
+    note: str = ""
 
 
 class Reader:
@@ -50,7 +58,7 @@ class Reader:
         sbom = self.sbom(product.sbom) if product.sbom else None
         if place := self.place_of(analysis, product):
             facts.origins.add("source")
-            tree, sought = self._tree(*place), msgspec.msgpack.encode(vulnerability)
+            tree, sought = self._tree(place), msgspec.msgpack.encode(vulnerability)
             facts.add(self._search(place, sought, analysis.language))
             facts.add(Citations(tree, analysis, vulnerability).facts())
             sbom = sbom or self._sbom_of(tree)
@@ -65,26 +73,25 @@ class Reader:
         if git_dir and product.ref:
             self._commit_of(git_dir, product.ref)
         elif product.source and not git_dir:
-            self._tree(product.source, "", "")
+            self._tree(Place(product.source))
 
-    def place_of(self, analysis: Analysis, product: Product) -> tuple[Path, str, str] | None:
-        """The folder or repository, the commit, and what the evidence says of that commit."""
+    def place_of(self, analysis: Analysis, product: Product) -> Place | None:
         if not product.source:
             return None
         if not (git_dir := git_dir_of(product.source)):
-            return product.source, "", ""
+            return Place(product.source)
         # A statement's version is a release's, and it may be checked against a later one.
         of_job = analysis.ref if analysis.form == "statement" else revision_of(analysis)
         commit = self._commit_of(git_dir, (ref := product.ref or of_job) or "HEAD")
         why = "" if ref else ", the repository's HEAD, since the job names no commit"
-        return git_dir, commit, f"It is from commit {commit[:12]}{why}."
+        return Place(git_dir, commit, f"It is from commit {commit[:12]}{why}.")
 
     def _records_of(self, wanted: str) -> list[OsvRecord]:
         return self.advisories.records_of(wanted) if self.advisories else []
 
-    def _searched(self, place: tuple[Path, str, str], sought: bytes, language: str) -> list[Fact]:
+    def _searched(self, place: Place, sought: bytes, language: str) -> list[Fact]:
         vulnerability = msgspec.msgpack.decode(sought, type=Vulnerability)
-        return list(source.facts_in(self._tree(*place), vulnerability, language))
+        return list(source.facts_in(self._tree(place), vulnerability, language))
 
 
 @lru_cache(maxsize=2)
@@ -93,5 +100,5 @@ def reader_for(advisories: Path | None, run: str) -> Reader:
     return Reader(advisories)
 
 
-def _tree(folder: Path, commit: str, note: str) -> Tree:
-    return Commit(folder, commit, note) if commit else Folder(folder)
+def _tree(place: Place) -> Tree:
+    return Commit(*place) if place.commit else Folder(place.folder)
