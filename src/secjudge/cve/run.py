@@ -16,7 +16,8 @@ from secjudge.cve.grade import Grader
 from secjudge.cve.inputs.job import Job, read_job
 from secjudge.cve.inputs.source import JobSource
 from secjudge.cve.model import JobResult
-from secjudge.cve.results import to_subject
+from secjudge.cve.proof.conflicts import Conflicts
+from secjudge.cve.results import from_subject, to_subject
 from secjudge.cve.scoring.rubric import choose_stages, load_rubric
 from secjudge.judge.panel import open_panel
 from secjudge.judge.settings import has_llm_judge
@@ -71,6 +72,7 @@ async def grade_jobs(
 ) -> None:
     """Fill `run`. `annotate` may add to a result before it is saved; `on_saved` gets each job's."""
     done: set[int] = set()
+    conflicts = Conflicts()
     # A source can yield a job again with more spans. The second must be saved after the first.
     in_hand: dict[int, asyncio.Event] = {}
     # The verdict's call needs the checks. Were they queued behind the reading of every later job,
@@ -95,7 +97,10 @@ async def grade_jobs(
                 annotate(result)
                 if any(each.status == "error" for each in result.ungraded):
                     run.status = "incomplete"
-            store.add_subjects(run, map(to_subject, results), job.position * _POSITIONS_PER_JOB)
+            first = job.position * _POSITIONS_PER_JOB
+            store.add_subjects(run, map(to_subject, results), first)
+            for position, result in enumerate(results, first):
+                conflicts.note(position, result)
             log.debug("Graded job %s.", job.record.job_id)
             await on_saved(results)
         finished.set()
@@ -110,6 +115,11 @@ async def grade_jobs(
         async with aclosing(source.jobs(workers)) as jobs:
             await for_each(jobs, grade, at_once)
     finally:
+        for position, decision in conflicts.holds():
+            result = from_subject(store.subject_at(run, position))
+            result.decision = decision
+            annotate(result)
+            store.add_subjects(run, [to_subject(result)], position)
         run.details["problems"] = source.problems
         if source.problems:
             run.status = "incomplete"
