@@ -18,6 +18,8 @@ class Fact(Struct, kw_only=True, frozen=True):
     path: str | None = None
     line: int | None = None
     origin: Origin = "trace"
+    note: str = ""
+    """What else a reader of the quote should know, as sentences, such as the commit it is from."""
     call: int | None = None
     """Its place in `Analysis.all_calls`. A reader leaves this and `span_id` to `gather`."""
     span_id: str | None = None

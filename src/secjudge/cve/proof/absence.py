@@ -102,6 +102,10 @@ def _weigh_versions(
     for copy in (each for each in copies if each.version and affects[each] is None):
         reason = f"Code cannot tell whether version {copy.version} of {package} is affected."
         argument.object("unverifiable", reason, how_to_settle(facts), copy)
+    for copy in (each for each in copies if fixed and not each.version and each.origin != "trace"):
+        reason = f"There is another copy of {package}, whose version is not known."
+        next_step = f"Find the version of the copy of {package} that {copy.path} has."
+        argument.object("doubt", reason, next_step, copy)
     if not any(each.every_copy and each.ships for each in fixed):
         reason = f"{package} is there, and nothing shows the version of every copy that ships."
         argument.object("unverifiable", reason, how_to_settle(facts), None if fixed else copies[0])

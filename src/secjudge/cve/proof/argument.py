@@ -46,9 +46,8 @@ class Argument:
         evidence = _evidence("for", self.grounds)
         if self.holds:
             is_one_enough = self.proof in ("path", "use")
-            reason = " ".join(
-                dict.fromkeys(each.shows for each in evidence[: 1 if is_one_enough else 3])
-            )
+            shown = list(dict.fromkeys(shows for _, shows in self.grounds))
+            reason = " ".join(shown[: 1 if is_one_enough else 3])
             return Decision("supported", reason, None, "proved", self.label, self.proof, evidence)
         objections = sorted(self.objections, key=lambda each: _HEAVIEST_FIRST.index(each.weight))
         against = _evidence("against", ((x.fact, x.reason) for x in objections if x.fact))
@@ -115,7 +114,7 @@ def _evidence(side: Literal["for", "against"], facts: Iterable[tuple[Fact, str]]
             span_id=fact.span_id,
             path=fact.path,
             line=fact.line,
-            shows=shows,
+            shows=f"{shows} {fact.note}".strip(),
         )
         distinct.setdefault((fact.origin, fact.quote, shows), quoted)
     return list(distinct.values())[:_MOST_QUOTES]
