@@ -14,11 +14,13 @@ from secjudge.cve.model import Basis, Decision, JobResult, Review, VerdictLabel
 from secjudge.cve.review.log import Entry, read_entries
 from secjudge.cve.review.product import Product, product_of
 
+_TRUSTED: tuple[Basis, ...] = ("proved",)
+
 
 class VexSettings(Struct, frozen=True):
     """The table `[vex]`."""
 
-    trust: tuple[Basis, ...] = ("proved",)
+    trust: tuple[Basis, ...] = _TRUSTED
     """The bases that are published with no review."""
     namespace: Annotated[str, Meta(pattern=r"^https?://[!-~]+$")] | None = None
     """The publisher's URL, which CSAF asks for."""
@@ -97,7 +99,7 @@ class Reviews:
         return bool(self._entries)
 
     def standings(
-        self, results: Iterable[JobResult], trust: Collection[Basis] = ("proved",)
+        self, results: Iterable[JobResult], trust: Collection[Basis] = _TRUSTED
     ) -> list[Standing]:
         """The cases of a whole run. It ignores the `review` that was stored with a result."""
         standings = list(_cases(results))

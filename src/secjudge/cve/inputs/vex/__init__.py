@@ -3,19 +3,16 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
 from packageurl import PackageURL
 
 from secjudge.core.errors import InputError
 from secjudge.cve.inputs.record import JobRecord
-from secjudge.cve.inputs.values import dig, first_text, texts
 from secjudge.cve.inputs.vex import csaf, cyclonedx, openvex
 from secjudge.cve.inputs.vex.said import Said
 from secjudge.cve.inputs.vex_words import LABEL_OF_JUSTIFICATION, LABEL_OF_STATUS
-from secjudge.cve.labels import NOT_AFFECTED, clean_id, clean_label, nanoseconds_of, status_of
+from secjudge.cve.labels import NOT_AFFECTED, clean_id, clean_label, status_of
 from secjudge.cve.model import Advisory, Analysis, Verdict
 
 NAME = "VEX documents (OpenVEX, CSAF and CycloneDX)"

@@ -27,7 +27,7 @@ def statements(document: Any, where: str) -> Iterator[Said]:
             relationship = within.get(product_id)
             whole = first_text(relationship, "relates_to_product_reference") or product_id
             product = names.get(whole, "")
-            impact = impacts.get(product_id) or impacts.get(None, "")
+            impact = impacts.get(product_id) or impacts.get("", "")
             yield Said(
                 where=f"{where}, vulnerability {number}, product {product_id}",
                 ids=texts(vulnerability, "cve") + texts(vulnerability, "ids.text"),
@@ -49,12 +49,12 @@ def _name(product: Any) -> str:
     return first_text(product, "product_identification_helper.purl") or first_text(product, "name")
 
 
-def _by_product(entries: list[Any], key: str, groups: dict[str, Any]) -> dict[str | None, str]:
-    """An entry that names no product is listed under None."""
-    found: dict[str | None, str] = {}
+def _by_product(entries: list[Any], key: str, groups: dict[str, Any]) -> dict[str, str]:
+    """An entry that names no product is listed under the empty id."""
+    found: dict[str, str] = {}
     for entry in entries:
         lists = [entry, *(groups.get(each) for each in texts(entry, "group_ids"))]
-        found |= dict.fromkeys(texts(lists, "product_ids") or [None], first_text(entry, key))
+        found |= dict.fromkeys(texts(lists, "product_ids") or [""], first_text(entry, key))
     return found
 
 

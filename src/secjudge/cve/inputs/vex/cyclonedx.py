@@ -18,7 +18,8 @@ def recognises(value: dict[str, Any]) -> bool:
 def statements(document: Any, where: str) -> Iterator[Said]:
     """Where the BOM is of one product, what a vulnerability affects is a package in that."""
     subject = dig(document, "metadata.component")
-    names, level = {}, subject + dig(document, "components")
+    names: dict[str, str] = {}
+    level = subject + dig(document, "components")
     while level:
         names |= {first_text(each, "bom-ref"): _component_name(each) for each in level}
         level = dig(level, "components")
