@@ -34,7 +34,6 @@ class Witness(Struct, frozen=True):
 
     advisories: Path | None = None
     products: Products = Products()
-    is_of_one_product: bool = False
     run: str = ""
     """What was read for another run is not used again."""
 
@@ -64,7 +63,7 @@ def open_witness(inputs: WitnessInputs) -> Witness:
     if not (inputs.advisories or products.entries):
         return Witness()
     advisories = inputs.advisories and inputs.advisories.absolute()
-    witness = Witness(advisories, products, not inputs.products, secrets.token_hex(8))
+    witness = Witness(advisories, products, secrets.token_hex(8))
     if inputs.within:
         _keep_inside(witness, inputs.within)
     reader = witness.reader()
@@ -86,7 +85,7 @@ def _products(inputs: WitnessInputs) -> Products:
     purl = None if inputs.purl is None else checked_purl(inputs.purl.strip(), "--purl")
     one = Product(source=source, sbom=sbom, scan=scan, purl=purl)
     if not inputs.products:
-        return Products((one,) if one != Product() else ())
+        return Products((one,), from_flags=True) if one != Product() else Products()
     if one != Product():
         raise InputError(
             "--products describes each product, and --source, --sbom, --scan or --purl one of them",

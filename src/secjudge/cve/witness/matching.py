@@ -26,7 +26,7 @@ class Matching:
         if product := witness.products.match(analysis):
             self._matched.add(product)
             place = witness.reader().place_of(analysis, product)
-            if witness.is_of_one_product:
+            if witness.products.from_flags:
                 # A repository has every commit, but the other inputs are each of one.
                 is_of_one_commit = product.sbom or product.scan or not (place and place.commit)
                 self._refuse_another(analysis, bool(is_of_one_commit))
@@ -46,9 +46,10 @@ class Matching:
         """One product's SBOM would prove things of another that are not so."""
         names = {"repository": repository_key(analysis.repository or analysis.component)}
         if analysis.purl:
-            names = {"purl": purl_parts(analysis.purl)[0]}
-        if is_of_one_commit:
-            names["ref"] = analysis.ref or ""
+            names = dict(zip(("purl", "version"), purl_parts(analysis.purl), strict=True))
+        names["ref"] = analysis.ref or ""
+        if not is_of_one_commit:
+            names |= {"ref": "", "version": ""}
         for key, name in ((key, name) for key, name in names.items() if name):
             first, job = self._first.setdefault(key, (name, analysis))
             if not is_same_revision(first, name):

@@ -34,10 +34,15 @@ class Product(Struct, kw_only=True, frozen=True):
 
 class Products(Struct, frozen=True):
     entries: tuple[Product, ...] = ()
+    from_flags: bool = False
+    """The user gave one product as that of every job, perhaps in a later release than theirs."""
 
     def match(self, analysis: Analysis) -> Product | None:
         """The entry that says most about the job, and nothing that the job denies."""
-        fits = [(_fit(entry, analysis), entry) for entry in self.entries]
+        entries = self.entries
+        if len(entries) > 1 and not analysis.purl:  # A purl alone does not say which jobs are its.
+            entries = tuple(each for each in entries if each.repository or each.image or each.ref)
+        fits = [(_fit(entry, analysis, self.from_flags), entry) for entry in entries]
         best = max((fit for fit, _ in fits), default=0)
         found = {entry for fit, entry in fits if fit == best > 0}
         # Two that fit alike are two builds, and the job does not say which one it analysed.
@@ -106,31 +111,32 @@ def purl_parts(purl: str) -> tuple[str, str]:
     return f"{package.ecosystem}/{package.name}".lower(), version or ""
 
 
-def _fit(entry: Product, analysis: Analysis) -> int:
+def _fit(entry: Product, analysis: Analysis, any_version: bool) -> int:
     """0 for another product; otherwise higher the more of the entry that the job bears out."""
-    repository, ref = analysis.repository or analysis.component, revision_of(analysis)
-    # A statement names its product by purl alone, and its `component` is no repository.
-    by_purl = bool(entry.purl and analysis.purl)
-    answers = []
+    # A job that lost its trace has only a component and a version. A statement's are its purl's.
+    component, version = analysis.component, analysis.component_version
+    repository = analysis.repository or ("" if analysis.purl else component)
+    ref = analysis.ref or (version if repository else "")
+    image = analysis.image or f"{component}:{version}"
+    names, versions = [], []
     if entry.purl and analysis.purl:
-        (name, version), (job_name, job_version) = map(purl_parts, (entry.purl, analysis.purl))
-        answers += [name == job_name] + [version == job_version] * bool(version and job_version)
-    if entry.repository and (analysis.repository if by_purl else repository):
-        answers.append(repository_key(entry.repository) == repository_key(repository))
-    image = analysis.image or f"{analysis.component}:{analysis.component_version}"
-    if entry.image and (is_image := _is_image(entry.image, image)):
-        answers += [True] * (1 + (entry.image == image))
-    elif entry.image and analysis.image:
-        answers.append(is_image)
-    if entry.ref and ref and (analysis.ref or not answers or entry.repository) and not by_purl:
-        if (entry.repository or entry.image) and not answers and not is_commit(ref):
-            return 0  # Many products have a tag named v1.0.
-        answers.append(is_same_revision(entry.ref, ref))
-    elif entry.ref and not by_purl and entry.image != image:
-        return 0  # The entry is of one commit, and the job may be of any.
-    if not answers:
-        return int(not (entry.repository or entry.image or entry.ref))
-    return 1 + len(answers) if all(answers) else 0
+        (ours, our_version), (its, its_version) = map(purl_parts, (entry.purl, analysis.purl))
+        names.append(ours == its)
+        if our_version and its_version and not any_version:
+            versions.append(our_version == its_version)
+    is_image = bool(entry.image and _is_image(entry.image, image))
+    if entry.image and (is_image or analysis.image):
+        names.append(is_image)
+        versions += [True] * (entry.image == image)
+    if is_image and not analysis.repository:
+        repository, ref = "", analysis.ref or ""
+    if entry.repository and repository:
+        names.append(repository_key(entry.repository) == repository_key(repository))
+    if entry.ref and ref and (analysis.ref or not versions):
+        versions.append(is_same_revision(entry.ref, ref))
+    # Many products have a tag named v1.0, but a commit is a name in itself.
+    is_named = names or (versions and is_commit(ref)) or not (entry.repository or entry.image)
+    return 1 + len(names + versions) if is_named and all(names + versions) else 0
 
 
 def _is_image(wanted: str, image: str) -> bool:

@@ -1,11 +1,13 @@
 """Reads what a witness points at. Each process reads a file once, and keeps the last few."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from secjudge.core.errors import InputError
 from secjudge.cve.facts.advisory import vulnerability_of
 from secjudge.cve.facts.model import Fact, Facts, Withdrawn
 from secjudge.cve.facts.vulnerability import Vulnerability
@@ -13,7 +15,7 @@ from secjudge.cve.model import Analysis
 from secjudge.cve.witness import inventory, source
 from secjudge.cve.witness.advisories import Advisories
 from secjudge.cve.witness.osv import OsvRecord, vulnerability_in
-from secjudge.cve.witness.products import Product, revision_of
+from secjudge.cve.witness.products import Product, purl_parts, revision_of
 from secjudge.cve.witness.sbom import read_sbom
 from secjudge.cve.witness.scan import Scan
 from secjudge.cve.witness.source.citations import Citations
@@ -80,10 +82,16 @@ class Reader:
             return None
         if not (git_dir := git_dir_of(product.source)):
             return Place(product.source)
-        # A statement's version is a release's, and it may be checked against a later one.
-        of_job = analysis.ref if analysis.form == "statement" else revision_of(analysis)
-        commit = self._commit_of(git_dir, (ref := product.ref or of_job) or "HEAD")
-        why = "" if ref else ", the repository's HEAD, since the job names no commit"
+        ref = product.ref or (
+            analysis.ref if analysis.form == "statement" else revision_of(analysis)
+        )
+        if not ref:
+            # A statement names a release, which the repository need not have tagged.
+            release = purl_parts(product.purl or "")[1] or analysis.component_version
+            with suppress(InputError):
+                ref = release and self._commit_of(git_dir, release)
+        commit = self._commit_of(git_dir, ref or "HEAD")
+        why = "" if ref else ", the repository's HEAD, since the job names no commit that it has"
         return Place(git_dir, commit, f"It is from commit {commit[:12]}{why}.")
 
     def _records_of(self, wanted: str) -> list[OsvRecord]:
