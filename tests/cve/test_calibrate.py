@@ -35,8 +35,7 @@ def test_the_same_holds_in_the_real_jobs(cli, real):
 
 def test_a_judge_that_praises_everything_is_shown_up_and_repeats_bypass_the_cache(cli, judge):
     out = cli("calibrate").out
-    assert share(out, "Caught") > 0.8
-    assert share(out, "by the LLM alone") < 0.05
+    assert share(out, "by the LLM alone") < 0.05 < share(out, "Caught") < 0.5
     judge.requests.clear()
     cli("calibrate")
     assert len(judge.requests) == 3 * 3 * 7

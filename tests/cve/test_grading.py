@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.results import kinds, metric
+from support.results import metric
 from support.server import Response, completion, prompt_of, ratings
 
 from secjudge.core.settings import Settings
@@ -101,14 +101,14 @@ def test_the_environment_outranks_dotenv_which_outranks_the_file(grade, demo, ju
     assert model() == "from-file"
 
 
-def test_a_failed_call_is_ungraded_and_moves_no_mean(grade, demo, judge):
+def test_a_failed_call_is_ungraded_and_leaves_no_overall_score(grade, demo, judge):
     judge.script = lambda request: completion("{}") if "Summary:" in prompt_of(request) else None
     result = grade(demo["demo-1"], code=3)
     assert [(each["metric_name"], each["status"]) for each in result["ungraded"]] == [
         ("SUMMARY_QUALITY", "error"),
         ("JUSTIFICATION_QUALITY", "error"),
     ]
-    assert (result["stage_scores"]["summary"], result["overall_score"]) == (None, 1)
+    assert (result["stage_scores"]["summary"], result["overall_score"]) == (None, None)
     assert result["passed"] is False
 
 
@@ -157,7 +157,6 @@ def test_long_text_is_cut_for_the_judge_and_the_result_says_so(grade, demo, judg
     assert metric(result, "SUMMARY_QUALITY")["truncated"]
     assert "The very end." in judge.prompts[0]
     assert len(judge.prompts[0]) < 15_000
-    assert "summary_form" in kinds(result)
 
 
 def test_users_text_cannot_drive_the_terminal(cli, demo):

@@ -1,30 +1,75 @@
-"""Grades one analysis, by the LLM panel or by the rules."""
+"""One job from its analysis to its result: code checks it, then a judge scores it."""
 
-from asyncio import Future
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
-from secjudge.core.tasks import gather
-from secjudge.cve.examination import Examination
+from msgspec import Struct
+from msgspec.structs import replace
+
+from secjudge.core import tasks
+from secjudge.cve import judged
+from secjudge.cve.checks.label import LABEL_LACKS_EVIDENCE
+from secjudge.cve.facts.copies import affected_packages
+from secjudge.cve.facts.gather import gather
+from secjudge.cve.facts.model import Facts, Installed
+from secjudge.cve.facts.packages import Package, purl_of
+from secjudge.cve.findings import findings_of
 from secjudge.cve.model import (
     RESULTS_VERSION,
     Analysis,
     Case,
     Decision,
+    Finding,
     JobResult,
     MetricScore,
     Stage,
     UngradedMetric,
     VerdictLabel,
 )
+from secjudge.cve.proof import decide
 from secjudge.cve.scoring.arithmetic import needs_llm, overall_score, score_metric, stage_scores
-from secjudge.cve.scoring.prompts import Item, items_of, rating_task, what_is_lacking
+from secjudge.cve.scoring.items import Item, Skip, items_of
+from secjudge.cve.scoring.prompts import Bearing, bearing_of, prompt_of
 from secjudge.cve.scoring.rubric import Rubric
+from secjudge.cve.witness import Witness
 from secjudge.judge.completion import CallError
-from secjudge.judge.panel import Panel
+from secjudge.judge.panel import Opinion, Panel
 from secjudge.runs.model import JudgeInfo
 
-_JUDGE_REJECTS_LABEL = 0.25
+
+class Checked(Struct, kw_only=True):
+    """All that code can say of an analysis."""
+
+    decision: Decision
+    findings: list[Finding]
+    grounds: judged.Grounds
+    bearing: Bearing
+    product_purl: str | None
+    package_purls: list[str]
+
+
+def check(analysis: Analysis, witness: Witness | None = None, guesses: bool = True) -> Checked:
+    """It is pure, so it can run on any worker. `guesses` about prose serve the keyless judge."""
+    facts = gather(analysis, witness.facts_of(analysis) if witness else None)
+    decision = decide(analysis, facts)
+    findings = findings_of(analysis, facts, decision, guesses=guesses)
+    return Checked(
+        decision=decision,
+        findings=findings,
+        grounds=judged.grounds_of(analysis, facts, findings),
+        bearing=bearing_of(analysis, facts),
+        product_purl=(witness.purl_of(analysis) if witness else None) or analysis.purl,
+        package_purls=_package_purls(facts),
+    )
+
+
+class _Reply(NamedTuple):
+    """What the LLM judge made of an item. It is empty where none was asked."""
+
+    opinions: Sequence[Opinion] = ()
+    failure: str | None = None
 
 
 class Grader:
@@ -35,19 +80,26 @@ class Grader:
             "llm" if panel else "rules", panel.name if panel else None, rubric.version
         )
 
-    async def grade(self, analysis: Analysis, examining: Future[Examination]) -> JobResult:
-        """The judge is asked while the checks are still running, except about the verdict."""
-        items = [item for stage in self.stages for item in items_of(analysis, stage)]
-        outcomes = await gather(self.grade_item(analysis, item, examining) for item in items)
-        examined = await examining
-        metrics = [
-            each for outcome in outcomes for each in outcome if isinstance(each, MetricScore)
-        ]
-        ungraded = [
-            each for outcome in outcomes for each in outcome if isinstance(each, UngradedMetric)
-        ]
+    async def grade(
+        self, analysis: Analysis, checked: Checked, only: Item | None = None
+    ) -> JobResult:
+        if not isinstance(checked, Checked):
+            checked = await checked
+        items = [only] if only else [i for stage in self.stages for i in items_of(analysis, stage)]
+        replies = await tasks.gather(self._ask(analysis, checked, item) for item in items)
+
+        decision, findings = checked.decision, checked.findings
+        for item, reply in zip(items, replies, strict=True):
+            if item.stage == "justification":
+                decision = judged.weigh(analysis, decision, checked.grounds, reply.opinions)
+        if decision.basis == "judged":  # The judge has found what code missed.
+            kept = (each for each in findings if each.kind != LABEL_LACKS_EVIDENCE.name)
+            findings = [replace(each, undermines_verdict=False) for each in kept]
+
+        metrics, ungraded, whole = self._score(analysis, decision, findings, items, replies)
         failed = {each.metric_name for each in ungraded if each.status == "error"}
         scores = stage_scores(metrics, failed, self.rubric)
+        fails = bool(failed) or not all(each.passed for each in metrics)
         return JobResult(
             cve_id=analysis.cve_id,
             job_id=analysis.job_id,
@@ -58,67 +110,111 @@ class Grader:
             timestamp=datetime.now(UTC).replace(tzinfo=None).isoformat(),
             stages=self.stages,
             verdict=VerdictLabel(analysis.verdict.label, analysis.verdict.status),
-            decision=_with_judges_doubt(examined.decision, metrics if self.panel else []),
-            passed=False if failed else all(each.passed for each in metrics) if metrics else None,
-            overall_score=overall_score(scores, self.rubric),
+            decision=decision,
+            passed=False if fails else True if whole and metrics else None,
+            overall_score=overall_score(scores, self.rubric) if whole else None,
             stage_scores=scores,
             weights=self.rubric.weights,
             metrics=metrics,
             ungraded=ungraded,
-            findings=[
-                finding
-                for finding in examined.findings
-                if finding.stage in self.stages or finding.undermines_verdict
-            ],
+            findings=[f for f in findings if f.stage in self.stages or f.undermines_verdict],
             case=_case(analysis),
+            product_purl=checked.product_purl,
+            package_purls=checked.package_purls,
             analysis=analysis,
             judge=self.judge,
             schema_version=RESULTS_VERSION,
         )
 
-    async def grade_item(
-        self, analysis: Analysis, item: Item, examining: Future[Examination]
-    ) -> list[MetricScore | UngradedMetric]:
-        """One entry for each metric of the item's stage."""
-        stage = self.rubric.stages[item.stage]
-
-        def ungraded(name: str, reason: str, failed: bool) -> UngradedMetric:
-            return UngradedMetric(
-                metric_name=name,
-                question=item.number,
-                status="error" if failed else "skipped",
-                reason=reason,
-            )
-
+    async def _ask(self, analysis: Analysis, checked: Checked, item: Item) -> _Reply:
         # A score given without spans that exist could be submitted, and would then stay for good.
         if analysis.read_error and item.stage != "checklist":
-            return [ungraded(name, analysis.read_error, failed=True) for name in stage.metrics]
-        if lacking := what_is_lacking(analysis, item):
-            return [ungraded(name, lacking, failed=False) for name in stage.metrics]
-        opinions, failure = [], None
-        if item.stage == "justification":
-            item = item._replace(decisive_calls=(await examining).decisive_calls)
+            return _Reply(failure=analysis.read_error)
+        if not self.panel or (item.skip and not _witness_may_decide(analysis, checked, item)):
+            return _Reply()
+        rubric, text_chars = self.rubric.stages[item.stage], self.panel.settings.max_text_chars
+        task, note = prompt_of(analysis, item, rubric, checked.bearing, text_chars)
+        try:
+            opinions = await self.panel.rate(
+                judged.with_points(task) if item.stage == "justification" else task
+            )
+        except CallError as error:
+            return _Reply(failure=str(error))
+        return _Reply([each._replace(notes=f"{note} {each.notes}".strip()) for each in opinions])
+
+    def _score(
+        self,
+        analysis: Analysis,
+        decision: Decision,
+        findings: Sequence[Finding],
+        items: Sequence[Item],
+        replies: Sequence[_Reply],
+    ) -> tuple[list[MetricScore], list[UngradedMetric], bool]:
+        """Each metric's score or the reason for none, and whether all the work was checked."""
+        by_item: dict[tuple[Stage, int | None], list[Finding]] = defaultdict(list)
+        for finding in findings:
+            number = finding.question if finding.stage == "investigation" else None
+            by_item[finding.stage, number].append(finding)
+        metrics, ungraded, whole = [], [], True
+        for item, reply in zip(items, replies, strict=True):
+            own = by_item[item.stage, item.number]
+            for name, metric in self.rubric.stages[item.stage].metrics.items():
+                if reply.failure and (analysis.read_error or needs_llm(metric)):
+                    ungraded.append(_ungraded(name, item, "error", reply.failure))
+                    whole = False
+                elif skip := item.skip or self._skip(name, item, analysis, decision, own):
+                    ungraded.append(_ungraded(name, item, "skipped", skip.reason))
+                    whole &= not skip.unchecked
+                else:
+                    metrics.append(score_metric(name, self.rubric, item, own, reply.opinions))
+        return metrics, ungraded, whole
+
+    def _skip(
+        self, name: str, item: Item, analysis: Analysis, decision: Decision, own: list[Finding]
+    ) -> Skip | None:
+        """Why this judge cannot score this metric, though the input has the item."""
+        if not needs_llm(self.rubric.stages[item.stage].metrics[name]):
+            unknown = Skip("The right form of a transcript's tool inputs is not known.")
+            return unknown if analysis.form == "transcript" else None
         if self.panel:
-            try:
-                opinions = await self.panel.rate(rating_task(analysis, item, stage))
-            except CallError as error:
-                failure = str(error)
-        findings = (await examining).findings
-        return [
-            ungraded(name, failure, failed=True)
-            if failure and needs_llm(metric)
-            else score_metric(name, self.rubric, item, findings, opinions)
-            for name, metric in stage.metrics.items()
-        ]
+            return None
+        if name in self.rubric.added:
+            return Skip("Only an LLM judge can rate a team's own metric.", unchecked=True)
+        unweighed = item.stage == "justification" and decision.status == "unverifiable"
+        if unweighed and not any(each.severity == "high" for each in own):
+            return Skip("Code cannot weigh this label. An LLM judge can.", unchecked=True)
+        return None
 
 
-def _with_judges_doubt(decision: Decision, metrics: Sequence[MetricScore]) -> Decision:
-    """A judge can hold a verdict that the checks let through. It can never release one."""
-    for criterion in (criterion for metric in metrics for criterion in metric.criteria):
-        rejected = criterion.name == "label_supported" and criterion.score <= _JUDGE_REJECTS_LABEL
-        if rejected and decision.status == "supported":
-            return Decision("hold", f"The judge finds the label unsupported: {criterion.evidence}")
-    return decision
+def _ungraded(
+    name: str, item: Item, status: Literal["error", "skipped"], reason: str
+) -> UngradedMetric:
+    return UngradedMetric(metric_name=name, question=item.number, status=status, reason=reason)
+
+
+def _witness_may_decide(analysis: Analysis, checked: Checked, item: Item) -> bool:
+    """A verdict with no trace has no score, but the judge can weigh it on independent evidence."""
+    return (
+        item.stage == "justification"
+        and bool(analysis.verdict.label)
+        and judged.is_open(checked.decision)
+        and any(each.origin != "advisory" for each in checked.grounds.witnessed)
+    )
+
+
+def _package_purls(facts: Facts) -> list[str]:
+    """The copies that ship or, where none is known, every package that the advisory lists."""
+    flaw = facts.vulnerability
+    copies = [
+        (Package(listed.ecosystem or each.package.ecosystem, listed.name), each.version)
+        for each in facts.of(Installed)
+        if (listed := flaw.listed(each.package)) and each.version and each.ships is not False
+    ]
+    purls = (
+        purl_of(*each)
+        for each in copies or [(package, None) for package in affected_packages(flaw)]
+    )
+    return list(dict.fromkeys(filter(None, purls)))
 
 
 def _case(analysis: Analysis) -> Case:

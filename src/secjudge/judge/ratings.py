@@ -39,10 +39,8 @@ class RatingTask(NamedTuple):
         return (
             f"{self.instructions.strip()}\n\n{fence.RULES}\n\nCriteria:\n{criteria}\n\n"
             f"Ratings:\n{scale}\n\n"
-            "Reply with one JSON object and nothing else. It has one key per criterion, and each "
-            'value is an object with, in this order: "evidence", one or two sentences on what the '
-            'material shows; "quote", a short passage copied exactly from the material, or "" if '
-            f'none applies; "rating", an integer from 0 to {len(self.scale) - 1}.'
+            'Reply with only a JSON object that gives each criterion {"evidence": one or two '
+            'sentences, "quote": a short passage copied exactly or "", "rating": an integer}.'
             f"{self.further.description}"
         )
 

@@ -9,10 +9,9 @@ from msgspec import Struct
 
 from secjudge.core.tasks import OnProgress, for_each, gather
 from secjudge.cve.calibration.variants import Place, Variant, variants
-from secjudge.cve.examination import examine
-from secjudge.cve.grade import Grader
+from secjudge.cve.grade import Grader, check
 from secjudge.cve.model import Analysis, MetricScore
-from secjudge.cve.scoring.prompts import items_of
+from secjudge.cve.scoring.items import items_of
 
 REPEATS = 3
 # A change to an answer is aimed at its quality, not at the tool calls behind it.
@@ -52,20 +51,12 @@ async def plant(
 
     async def scores(by: Grader, analysis: Analysis, place: Place) -> list[MetricScore]:
         item = next(each for each in items_of(analysis, place[0]) if each.number == place[1])
-        examining = asyncio.get_running_loop().run_in_executor(None, examine, analysis)
-        outcomes = await by.grade_item(analysis, item, examining)
-        failures = [
-            each.reason
-            for each in outcomes
-            if not isinstance(each, MetricScore) and each.status == "error"
-        ]
-        result.errors += failures[:1]
-        graded = [] if failures else outcomes
-        return [
-            each
-            for each in graded
-            if isinstance(each, MetricScore) and each.metric_name not in _NOT_AIMED_AT
-        ]
+        checked = await asyncio.to_thread(check, analysis, None, by.panel is None)
+        graded = await by.grade(analysis, checked, only=item)
+        if failures := [each.reason for each in graded.ungraded if each.status == "error"]:
+            result.errors.append(failures[0])
+            return []
+        return [each for each in graded.metrics if each.metric_name not in _NOT_AIMED_AT]
 
     sound: list[tuple[Analysis, Place]] = []
     spreads: list[float] = []

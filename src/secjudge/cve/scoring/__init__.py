@@ -1,1 +1,1 @@
-"""The nine metrics: their rubrics, what a judge is shown, and the arithmetic."""
+"""The metrics: their rubrics, what a judge is shown, and the arithmetic."""
