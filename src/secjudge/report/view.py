@@ -66,7 +66,7 @@ class View(ABC):
 
     @property
     def about(self) -> str:
-        return f"Run {self.run.id}. Judge: {self.run.judge}."
+        return f"Run {self.run.title}. Judge: {self.run.judge}."
 
 
 def anchor(*names: str) -> str:
