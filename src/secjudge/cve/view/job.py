@@ -6,11 +6,12 @@ from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
 from secjudge.core.redaction import mask_known
+from secjudge.cve.facts.readers.shell.tools import shell_command
 from secjudge.cve.labels import MEANINGS
 from secjudge.cve.model import Evidence, Finding, JobResult, ToolCall, repository_key
 from secjudge.cve.view import scores
 from secjudge.cve.view.quotes import Piece, highlight, locate
-from secjudge.cve.view.unpacking import command_of, fields_of, search_results
+from secjudge.cve.view.unpacking import Parts, unpack
 
 # Hosts whose addresses for a file and line are known. A link is never made to any other.
 _FORGE = re.compile(r"(?:github|gitlab)\.com(?:/\w[\w.-]*){2,}", re.ASCII)
@@ -70,11 +71,16 @@ class JobPage:
     def call_holding(self, quote: str, span_id: str | None) -> ToolCall | None:
         """Not every input gives its calls ids, and some give several calls the same."""
         named = self._named[span_id] if span_id else []
-        holding = (call for call in named or self._calls if locate(quote, call.output or ""))
+        holding = (call for call in named or self._calls if _holds(call, quote))
         return next(holding, self.call_named(span_id))
 
     def call_named(self, span_id: str | None) -> ToolCall | None:
         return next(iter(self._named[span_id]), None) if span_id else None
+
+    @staticmethod
+    def command(call: ToolCall) -> str | None:
+        asked = shell_command(call)
+        return asked.command if asked else None
 
     def home(self, evidence: Evidence) -> ToolCall | None:
         return self._homes.get(evidence)
@@ -99,13 +105,13 @@ class JobPage:
     def call(self, call: ToolCall, question: int | None) -> ShownCall:
         output, quotes = call.output or "", self._quotes(call.span_id, question)
         cited = [each.quote for each, home in self._homes.items() if home is call]
-        found = [quote for quote in (*quotes, *cited) if locate(quote, output)]
-        parts, remarks = fields_of(output) or (search_results(output), [])
-        command = command_of(call.input)
+        found = [quote for quote in (*quotes, *cited) if _holds(call, quote)]
+        parts, remarks = unpack(output)
+        command = self.command(call)
         given = highlight(command or call.input, quotes)
         return ShownCall(
             given,
-            command is not None,
+            bool(command),
             highlight(output, found),
             [
                 Part(highlight(title, found), None if text is None else highlight(text, found))
@@ -113,10 +119,7 @@ class JobPage:
             ],
             remarks,
             quoted=bool(found or cited) or any(piece.quoted for piece in given),
-            quoted_only_raw=any(
-                not any(locate(quote, text or "") for part in parts for text in part)
-                for quote in found
-            ),
+            quoted_only_raw=not all(_in_parts(parts, quote) for quote in found),
         )
 
     def _quotes(self, span_id: str | None, question: int | None) -> list[str]:
@@ -124,3 +127,13 @@ class JobPage:
         unplaced = [each for each in self._findings[None] if each.question in (None, question)]
         named = [each.quote for each in (self._findings[span_id] if span_id else []) + unplaced]
         return named + [quote for number, quote in self._by_judge if number in (None, question)]
+
+
+def _holds(call: ToolCall, quote: str) -> bool:
+    """JSON may spell a character as an escape, so a quote can be in the unpacked text alone."""
+    output = call.output or ""
+    return bool(locate(quote, output)) or _in_parts(unpack(output)[0], quote)
+
+
+def _in_parts(parts: Parts, quote: str) -> bool:
+    return any(locate(quote, text or "") for part in parts for text in part)

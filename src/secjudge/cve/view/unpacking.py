@@ -1,24 +1,20 @@
-"""Tool calls are often JSON around text. A reader wants the text, with its lines restored."""
+"""A tool's output is often JSON around text. A reader wants the text, with its lines restored."""
 
 import json
-import shlex
-from typing import Any
+
+from secjudge.cve.facts.readers.shell.output import json_object
 
 Parts = list[tuple[str, str | None]]
 
 
-def command_of(given: str) -> str | None:
-    """The command line in a call's arguments, if they have one."""
-    arguments = _object(given)
-    command = arguments.get("command", arguments.get("cmd"))
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
-        return shlex.join(command) or None
-    return command if command and isinstance(command, str) else None
+def unpack(output: str) -> tuple[Parts, list[str]]:
+    """Its parts, or none if it has no known shape, and remarks such as an exit code."""
+    return _fields(output) or (search_results(output), [])
 
 
-def fields_of(output: str) -> tuple[Parts, list[str]] | None:
+def _fields(output: str) -> tuple[Parts, list[str]] | None:
     """A JSON object's texts, and its other fields as remarks. None for any other shape."""
-    fields = _object(output)
+    fields = json_object(output)
     texts = {name: value for name, value in fields.items() if isinstance(value, str)}
     remarks = [
         f"{name.replace('_', ' ')} {json.dumps(value)}"
@@ -53,11 +49,3 @@ def search_results(output: str) -> Parts:
         return []
     results.append((output[position:].strip(), None))
     return [result for result in results if result != ("", None)]
-
-
-def _object(text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text) if text.lstrip().startswith("{") else {}
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
