@@ -27,6 +27,7 @@ bench:
 	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt '.[dask]'
 	.venv-bench/bin/python -m pip install --quiet pydantic-evals 'pydantic-ai-slim[openai]'
 	.venv-bench/bin/python benchmarks/grade_speed.py
+	.venv-bench/bin/python benchmarks/witness_speed.py
 
 # Pins the newest versions of everything that `dev` installs.
 constraints:
