@@ -245,11 +245,14 @@ class Overview:
 
 
 def _roots(findings: list[Finding]) -> set[Finding]:
-    """What undermines a verdict, less what follows from a serious fault at an earlier stage."""
-    order = list(STAGE_OF_NODE.values()).index
+    """What a held verdict goes back to: the first stage with a serious fault, if one has any."""
     undermining = [each for each in findings if each.undermines_verdict]
-    serious = [order(each.stage) for each in undermining if each.severity == "high"]
-    return {each for each in undermining if not serious or order(each.stage) <= min(serious)}
+    for stage in ("checklist", "investigation", "summary"):
+        if serious := {
+            each for each in undermining if (each.stage, each.severity) == (stage, "high")
+        }:
+            return serious
+    return set(undermining)
 
 
 def verdicts_agree(rows: Iterable[Row]) -> bool:

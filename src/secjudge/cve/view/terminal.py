@@ -71,6 +71,8 @@ def _verdicts(run: Run, overview: Overview, room: Room) -> Iterator[Text]:
         yield _line(0, f"Can be published: {words.tally_text(published)}", "bold green")
         for row in published[: room.published]:
             yield _verdict(row)
+            if room.quotes:
+                yield _line(6, words.grounds(row))
         yield _command(len(published) - room.published, "Publish", words.publish_command(run.id))
     if waiting:
         yield _line(0, "")
@@ -78,8 +80,7 @@ def _verdicts(run: Run, overview: Overview, room: Room) -> Iterator[Text]:
         for row in waiting[: room.waiting]:
             yield _verdict(row)
             yield _line(6, words.grounds(row))
-            for each in words.leading_evidence(row.decision)[: room.quotes]:
-                yield _line(6, words.cited(each), "dim")
+            yield from _against(row, room)
             if step := words.next_step(row):
                 yield _line(6, f"Next: {step}")
         yield _command(len(waiting) - room.waiting, "Review", f"secjudge review {run.id}")
@@ -95,6 +96,12 @@ def _verdict(row: Row) -> Text:
         plain(f": says {words.claim(row.verdict.status)}"),
         plain(f" ({shorten(said, 40)})", "dim"),
     )
+
+
+def _against(row: Row, room: Room) -> Iterator[Text]:
+    for each in [each for each in row.decision.evidence if each.side == "against"][: room.quotes]:
+        where = words.place(each) or words.ORIGINS[each.origin]
+        yield _line(6, f"Against ({where}): {shorten(each.quote, 100)}", "dim")
 
 
 def _command(hidden: int, action: str, command: str) -> Text:
@@ -139,7 +146,7 @@ def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
     yield rows
     if (hidden := len(overview.rows) - room.scores) > 0:
         yield _line(2, f"… and {hidden:,} more in the results file", "dim")
-    yield _line(0, "! a metric failed its threshold   - not graded", "dim")
+    yield _line(0, "! a metric failed its threshold; - not graded", "dim")
 
 
 def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
