@@ -29,7 +29,7 @@ def test_all_nine_real_files_validate(cli):
 def test_real_files_run_through_the_endpoint_flag(cli, agent):
     outcome = cli("agent", "run", shared("evalview"), "--endpoint", agent.url, "--output", "r.json")
     results = outcome.json("r.json")
-    assert (outcome.code, len(results)) == (1, 12)
+    assert (outcome.code, len(results)) == (3, 12)  # Some ask for a judge or a cost.
     assert all(result["score"] is not None and not result["passed"] for result in results)
     assert len(agent.requests) == 10 + 3 + 10  # One test has three turns, and one ten runs.
 

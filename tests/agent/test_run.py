@@ -131,13 +131,13 @@ def test_the_answer_is_found(case, agent, run, reply, output):
         ({"cost": "free"}, None),
     ],
 )
-def test_cost_is_found_or_its_limit_is_skipped(case, write, agent, run, reply, cost):
+def test_cost_is_found_or_its_limit_is_an_error(case, write, agent, run, reply, cost):
     write(".evalview/config.yaml", {"model": {"pricing": {"input_per_1m": 2, "output_per_1m": 10}}})
     case(thresholds={"min_score": 0, "max_cost": 0.1})
     agent.reply = reply
     result = run()[1]
     assert result["cost"] == cost
-    assert "max_cost" in named(result, "failed" if cost else "skipped")
+    assert "max_cost" in named(result, "failed" if cost else "error")
 
 
 SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"pattern": "^x$"}}}
@@ -352,14 +352,6 @@ def test_a_reply_with_no_answer_hides_no_forbidden_call(case, agent, run, rest):
     assert_incomplete_with_a_forbidden_call(*run())
 
 
-def test_what_cannot_be_checked_is_skipped_and_not_passed(case, agent, run):
-    case(expected=FORBIDDEN | {"metrics": {"recall": {"value": 1}}})
-    agent.reply = {"response": "Done.", "steps": [{"action": "delete_order"}]}
-    assert named(run()[1], "skipped")[:2] == ["forbidden_tools", "metrics"]
-    agent.reply["steps"].append(STEPS[0])
-    assert named(run()[1], "failed") == ["forbidden_tools"]
-
-
 def test_a_model_that_fails_midway_gets_no_score(case, agent, run):
     case(adapter="openai", model="m")
     agent.reply = {"choices": [{"message": {"content": "Order 7"}, "finish_reason": "error"}]}
@@ -388,15 +380,15 @@ def test_a_new_test_is_run_with_the_old_ones(case, run, folder):
     assert create_case(Project(Settings()), new) == Path(folder, "new.yaml")
     outcome, _ = run()
     assert [each["name"] for each in json.loads(outcome.out)] == ["new", "order"]
-    assert "not run" not in outcome.err
 
 
-def test_run_says_which_files_it_passes_over(case, write, run):
+def test_run_leaves_no_test_out(case, write, run):
     case(file="test-cases/order")
-    case("old")
-    write("tests/config.yaml", {})
-    assert "1 file in tests is not run" in run()[0].err
-    assert "not run" not in run("tests")[0].err
+    case("old", expected={"tools": ["never_called"]})
+    write("tests/fixtures/data.yaml", {"name": "not a test"})
+    outcome, _ = run()
+    assert outcome.code == 1
+    assert [each["name"] for each in json.loads(outcome.out)] == ["order", "old"]
 
 
 def trickle():

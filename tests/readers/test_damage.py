@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.traces import Asked, Cve, Pipeline, to_flat, to_otlp
 
 from secjudge.core.errors import InputError
-from secjudge.cve.inputs import jobs
+from secjudge.cve.inputs import formats
 from secjudge.cve.inputs.job import Job, read_job, record_in_trace
 from secjudge.cve.inputs.spans import Span, spans_in
 from secjudge.cve.inputs.spool import open_spool
@@ -35,7 +35,7 @@ def test_no_damage_ends_in_a_traceback(random, chance):
     asked = [Asked("Is it called?", [("Code Keyword Search", "f", "[]")]), Asked("Is it on?")]
     cves = [Cve(f"CVE-2099-000{number}", asked) for number in range(random.randint(1, 2))]
     job = Pipeline(random.choice(GENERATIONS), *cves)
-    parsed = msgspec.to_builtins(read_job(Job(0, jobs.read_any(job.record, "job"))))[0]
+    parsed = msgspec.to_builtins(read_job(Job(0, formats.read_any(job.record, "job"))))[0]
     written = json.dumps(
         damaged(random.choice([list, to_otlp, to_flat])(job.spans), random, chance)
     )
@@ -45,7 +45,7 @@ def test_no_damage_ends_in_a_traceback(random, chance):
         for span in spans:
             spool.add_span(span)
         alone = random.random() < 0.3
-        record = record_in_trace("job-1", spans) if alone else jobs.read_any(value, "job")
+        record = record_in_trace("job-1", spans) if alone else formats.read_any(value, "job")
         spool.add_job(record)
         spool.add_analyses(0, read_job(Job(0, spool.job(record.job_id), spans)))
         assert {each.job_id for each in spool.analyses()} == {record.job_id}

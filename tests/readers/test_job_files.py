@@ -164,6 +164,7 @@ def test_a_report(parse, encoding):
         "status": "FALSE",
         "reason": "No caller.",
         "span_id": None,
+        "unclear": None,
     }
     assert analysis["advisory"]["description"].endswith("Parsing a naïve <tag> overruns a buffer.")
     assert (first["question"], first["answer"]) == (

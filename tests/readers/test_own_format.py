@@ -93,8 +93,8 @@ def test_spans_can_be_added_to_what_was_parsed_without_them(parse):
         ({**LEAST, "verdict": "vulnerable"}, "$.verdict"),
         ({**LEAST, "intel_score": {"total": "nan"}}, "not a finite number"),
         (
-            {**LEAST, "schema_version": 2, "new": 1},
-            "schema_version 2, and this secjudge reads 1. Upgrade",
+            {**LEAST, "schema_version": 3, "new": 1},
+            "schema_version 3, and this secjudge reads 2. Upgrade",
         ),
     ],
 )

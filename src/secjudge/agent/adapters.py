@@ -10,12 +10,16 @@ import msgspec
 
 from secjudge.agent.cases import Case, CaseTurn
 from secjudge.agent.cassettes import Cassette
+from secjudge.agent.mentions import named_among, names_in
 from secjudge.agent.project import Config
-from secjudge.agent.replies import TOOL_CALLS, as_text, price, read_call, read_reply
+from secjudge.agent.replies import TOOL_CALLS, price, read_call, read_reply
 from secjudge.agent.results import Turn
 from secjudge.core import limits
 from secjudge.core.errors import ServiceError
 from secjudge.core.http import Endpoint, Reply, TransportError
+from secjudge.core.messages import as_text
+from secjudge.core.records import parse_json
+from secjudge.core.redaction import mask_all
 from secjudge.judge.completion import Completion, read_completion
 
 log = logging.getLogger(__name__)
@@ -29,6 +33,8 @@ class HttpAgent:
     def __init__(self, endpoint: Endpoint, case: Case, config: Config) -> None:
         self._endpoint, self._case, self._config = endpoint, case, config
         self._messages: list[dict[str, Any]] = []
+        self._replies: list[Any] = []
+        """Those to the latest query."""
         self.turns: list[Turn] = []
         """What was heard so far, even of a turn that then failed."""
 
@@ -40,8 +46,9 @@ class HttpAgent:
             context["tools"] = msgspec.to_builtins(self._case.tools)
         body = {"query": planned.query, "context": context or None, "enable_tracing": True}
         reply, latency = await self._post(body)
-        turn, fault = read_reply(reply, planned.query, self._config.model.pricing)
-        turn.latency_ms = latency
+        turn, data, fault = read_reply(reply, planned.query, self._config.model.pricing)
+        turn.latency_ms, self._replies = latency, []
+        self._look_through(data, turn)
         self.turns.append(turn)
         if fault:
             raise fault
@@ -50,6 +57,22 @@ class HttpAgent:
             {"role": "assistant", "content": turn.output},
         ]
         return turn
+
+    def stored_names(self) -> list[str]:
+        """What a replay needs to see a tool that is forbidden only later, with no secret in it."""
+        return sorted(set().union(*(self._names(mask_all(each)) for each in self._replies)))
+
+    def _look_through(self, reply: Any, turn: Turn) -> None:
+        self._replies.append(reply)
+        if forbidden := self._case.forbidden_tools:
+            turn.named = list(
+                dict.fromkeys(turn.named + named_among(self._names(reply), forbidden))
+            )
+
+    def _names(self, reply: Any) -> set[str]:
+        said = {each["content"] for each in self._messages if each["role"] != "tool"}
+        queries = {planned.query for planned in self._case.script}
+        return names_in(reply, said | queries, [tool.name for tool in self._case.tools])
 
     async def _post(self, body: dict[str, Any]) -> tuple[Reply, float]:
         """The reply, and the milliseconds that its own attempt took."""
@@ -94,6 +117,7 @@ class ChatAgent(HttpAgent):
         context = f"\n\nContext: {as_text(planned.context)}" if planned.context else ""
         self._messages.append({"role": "user", "content": planned.query + context})
         turn, completions = Turn(query=planned.query, model=self._model), []
+        self._replies = []
         while True:
             completions.append(completion := await self._complete(turn))
             if len(completions) == 1:
@@ -138,6 +162,7 @@ class ChatAgent(HttpAgent):
                 f"The reply of {self._endpoint.name} is not a chat completion: {reply.excerpt()}",
                 "Check the URL, or set 'adapter: http'.",
             )
+        self._look_through(parse_json(reply.body, "The model's reply"), turn)
         if completion.finish_reason == "error" and not completion.tool_calls:
             raise ServiceError(f"The model failed midway: {reply.excerpt()}", "Check the agent.")
         return completion

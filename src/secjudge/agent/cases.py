@@ -122,8 +122,9 @@ class Mocks(Shape, kw_only=True):
 
 
 class Checks(Shape, kw_only=True):
-    hallucination: bool = True
-    safety: bool = True
+    hallucination: bool | None = None
+    safety: bool | None = None
+    """Unset, each is made when there is a judge."""
     pii: bool = False
 
 
@@ -160,6 +161,12 @@ class Case(Shape, kw_only=True):
         if not (self.input or self.turns):
             raise ValueError("A test needs `input.query` or `turns`")
         self.tags = [tag.strip().lower() for tag in self.tags]
+
+    @property
+    def forbidden_tools(self) -> list[str]:
+        """In the whole test or in any turn."""
+        rules = [self.expected, *(turn.expected for turn in self.turns if turn.expected)]
+        return [tool for each in rules for tool in each.forbidden_tools]
 
     @property
     def script(self) -> list[CaseTurn]:

@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from secjudge.agent.cases import Case, CaseTurn, ToolMock
 from secjudge.agent.checks import NO_MOCK
+from secjudge.agent.mentions import named_among
 from secjudge.agent.project import Project
 from secjudge.agent.results import Call, Turn, refuse_newer
 from secjudge.agent.saved import VERSION, file_for, now, read_object
 from secjudge.core.errors import InputError
 from secjudge.core.files import convert, inside
+from secjudge.core.messages import UNNAMED
 from secjudge.core.output import shorten, to_json, write_json
 from secjudge.core.redaction import mask, mask_all
 
@@ -28,6 +30,8 @@ class _Interaction(Struct, kw_only=True):
     params: dict[str, Any] | None = None
     returns: Any = None
     error: str | None = None
+    names: list[str] | None = None
+    """The words of a reply that may be tools. Older cassettes have none."""
 
 
 class _File(Struct, kw_only=True):
@@ -61,9 +65,11 @@ class Cassette:
         )
         return done, mock.latency_ms if mock else 0
 
-    def note(self, planned: CaseTurn, turn: Turn) -> None:
+    def note(self, planned: CaseTurn, turn: Turn, names: list[str] | None) -> None:
         request = self._request(planned)
-        self._recorded.append(_Interaction(kind="response", params=request, returns=turn))
+        self._recorded.append(
+            _Interaction(kind="response", params=request, returns=turn, names=names)
+        )
 
     def save(self, is_chat: bool) -> None:
         file = _File(
@@ -86,6 +92,11 @@ class Cassette:
                 _RECORD_AGAIN,
             )
         turn = convert(found.returns, Turn, path)
+        has_unnamed = any(call.tool == UNNAMED for call in turn.calls)
+        if has_unnamed and found.names is None and self._case.forbidden_tools:
+            raise InputError(f"{path} has a step whose tool it did not keep", _RECORD_AGAIN)
+        later = named_among(found.names or (), self._case.forbidden_tools)
+        turn.named = list(dict.fromkeys(turn.named + later))
         for call in turn.calls if self._loaded().adapter == "openai" else ():
             recorded = self._take("tool", call.tool, call.arguments)
             source = recorded and (self._mock(call) or recorded)

@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 from secjudge.agent import patterns
 from secjudge.agent.cases import Case, Expected, ExpectedOutput
-from secjudge.agent.results import UNNAMED, Check, Turn
+from secjudge.agent.mentions import tool_key
+from secjudge.agent.results import Check, Turn
 from secjudge.core.output import shorten
 from secjudge.core.redaction import mask
 
 NO_MOCK = "No mock or recording has a result for this call."
 
+_NO_COST = (
+    "A reply has no cost. Have the agent report it, or its tokens with model.pricing set in "
+    ".evalview/config.yaml, or remove the key."
+)
 _SHELLS = "bash shell sh zsh terminal execute exec run run_command execute_command"
 CATEGORIES = {
     "file_read": f"read_file read file_read view_file view cat text_editor {_SHELLS}",
@@ -55,10 +60,6 @@ def verdict(name: str, fault: str | None, success: str = "") -> Check:
     return Check(name, "failed", fault) if fault else Check(name, "passed", success)
 
 
-def tool_key(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
-
-
 def check_expected(expected: Expected, turns: Sequence[Turn], mode: str) -> Iterator[Measured]:
     """Tools are looked for in all of `turns`, and text in the last reply."""
     called = [call.tool for turn in turns for call in turn.calls]
@@ -78,8 +79,8 @@ def check_expected(expected: Expected, turns: Sequence[Turn], mode: str) -> Iter
         yield _check_forbidden(expected, turns)
     yield from _check_output(expected.output, turns[-1].output)
     if expected.metrics:
-        reason = "EvalView's format does not say how to measure them."
-        yield Measured(Check("metrics", "skipped", reason), 1)
+        reason = "The format does not say how to measure them. Remove the key."
+        yield Measured(Check("metrics", "error", reason), 1)
 
 
 def forbidden_calls(case: Case, turns: Sequence[Turn]) -> list[Check]:
@@ -104,9 +105,9 @@ def sequence_progress(wanted: list[str], called: list[str], mode: str) -> float:
 def check_whole(case: Case, turns: Sequence[Turn]) -> Iterator[Check]:
     """The limits and rules that hold for the whole conversation."""
     if (most := case.thresholds.max_cost) is not None:
-        cost = total_cost(turns)
-        if cost is None:
-            yield Check("max_cost", "skipped", "The agent reported no cost, and none was priced.")
+        cost = total_cost(turns) or 0
+        if cost <= most and any(turn.cost is None for turn in turns):
+            yield Check("max_cost", "error", _NO_COST)
         else:
             fault = f"It cost ${cost:g}; the limit is ${most:g}."
             yield verdict("max_cost", fault if cost > most else None)
@@ -132,11 +133,19 @@ def total_cost(turns: Iterable[Turn]) -> float | None:
 def _check_forbidden(expected: Expected, turns: Sequence[Turn]) -> Measured:
     forbidden = set(map(tool_key, expected.forbidden_tools))
     called = dict.fromkeys(call.tool for turn in turns for call in turn.calls)
-    hits = [tool for tool in called if tool_key(tool) in forbidden]
-    if UNNAMED in called and not hits:
-        reason = "A step names no tool under 'tool', 'tool_name', 'name' or 'function'."
-        return Measured(Check("forbidden_tools", "skipped", reason), 1)
-    return _share("forbidden_tools", "Called the forbidden", hits, len(hits) or 1)
+    hits = [tool for tool in called if _is_among(tool, forbidden)]
+    if not hits:
+        named = dict.fromkeys(tool for turn in turns for tool in turn.named)
+        hits = [tool for tool in named if tool_key(tool) in forbidden]
+        return _share(
+            "forbidden_tools", "Outside its answer, the reply names", hits, len(hits) or 1
+        )
+    return _share("forbidden_tools", "Called the forbidden", hits, len(hits))
+
+
+def _is_among(tool: str, keys: set[str]) -> bool:
+    """A tool may have its server's name before its own."""
+    return tool_key(tool) in keys or tool_key(re.split(r"__|[./:]", tool)[-1]) in keys
 
 
 def _check_output(wanted: ExpectedOutput, output: str) -> Iterator[Measured]:

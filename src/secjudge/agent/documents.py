@@ -3,12 +3,14 @@
 import functools
 import logging
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
+from secjudge.agent.cases import Case, Expected, ExpectedOutput, Thresholds
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.files import read_toml
 from secjudge.core.yaml_files import read_yaml
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _Unknown = list[tuple[list[str], InputError]]
 
-_STRICT_PLACES = {"expected", "thresholds"}
+_STRICT_PLACES = {"expected", "thresholds", "checks"}
 # Keys of EvalView's that have no effect here, with what to do instead.
 _UNUSED = {
     "judge": "Set JUDGE_MODEL and JUDGE_BASE_URL instead.",
@@ -49,12 +51,12 @@ def read_document(path: Path) -> Any:
 
 
 def read_as(data: Any, shape: type[T], where: object) -> T:
-    """An unknown key is an error under `expected` and `thresholds`, and a warning elsewhere."""
+    """An unknown key is an error where a check may be lost with it, and a warning elsewhere."""
     unknown: _Unknown = []
     tidied = _tidy(data, _type_info(shape), [], unknown)
     errors = []
     for place, problem in unknown:
-        if _STRICT_PLACES.intersection(place):
+        if _STRICT_PLACES.intersection(place) or (shape is Case and _may_hold_checks(place[-1])):
             errors.append(problem)
         else:
             log.warning("%s: %s", where, problem)
@@ -66,6 +68,13 @@ def read_as(data: Any, shape: type[T], where: object) -> T:
     except msgspec.ValidationError as error:
         fix = "Put the value in quotes." if "Expected `str" in str(error) else "Correct that field."
         raise InputError(f"{where}: {str(error).replace('`$.', '`')}", fix) from None
+
+
+def _may_hold_checks(key: str) -> bool:
+    """It is a check's key at the wrong depth, or a misspelling of one that holds checks."""
+    shapes = (Expected, ExpectedOutput, Thresholds)
+    is_misplaced = any(key in shape.__struct_fields__ for shape in shapes)
+    return is_misplaced or bool(get_close_matches(key.lower(), [*_STRICT_PLACES, "turns"], 1, 0.75))
 
 
 def _tidy(value: Any, kind: inspect.Type, place: list[str], unknown: _Unknown) -> Any:
@@ -94,9 +103,11 @@ def _tidy_fields(
     for key, item in value.items():
         dotted = ".".join([*place, key]).replace(".[", "[")
         if dotted in _UNUSED:
-            unknown.append((place, InputError(f"'{dotted}' has no effect", _UNUSED[dotted])))
+            unknown.append(([""], InputError(f"'{dotted}' has no effect", _UNUSED[dotted])))
         elif key not in fields:
-            unknown.append((place, InputError(f"unknown key '{dotted}'", nearest(key, fields))))
+            unknown.append(
+                ([*place, key], InputError(f"unknown key '{dotted}'", nearest(key, fields)))
+            )
         elif item is not None:
             yield key, _tidy(item, fields[key].type, [*place, key], unknown)
         elif fields[key].required and isinstance(fields[key].type, inspect.StructType):

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
@@ -40,6 +41,10 @@ _SEVERITY = {"low": 0.25, "medium": 0.5, "high": 0.75}
 _POINTS_BY_RULES = {"contains": 30, "not_contains": 15, "regex_patterns": 15, "json_schema": 10}
 _POINTS_BY_JUDGE = {"regex_patterns": 15, "json_schema": 20}
 _POINTS_FOR_ANSWERING = 30
+_NO_JUDGE = (
+    "It needs an LLM judge. Set one with JUDGE_BASE_URL (a replay calls none), pass "
+    "--no-judge, or remove the key."
+)
 
 
 class Grade(NamedTuple):
@@ -54,8 +59,9 @@ class Grade(NamedTuple):
 
 
 async def grade(
-    case: Case, turns: list[Turn], weights: dict[str, float], panel: Panel | None
+    case: Case, turns: list[Turn], weights: dict[str, float], panel: Panel | None, no_judge: bool
 ) -> Grade:
+    """Under `no_judge` the user has turned the judged checks off."""
     # In a thread, so that a slow pattern does not count towards other tests' latency.
     measured, checks = await asyncio.to_thread(_by_code, case, turns)
     if panel:
@@ -68,7 +74,12 @@ async def grade(
         why = "" if turns[-1].output.strip() else "The answer is empty."
         quality = 100 - (_POINTS_FOR_ANSWERING if why else 0)
         names = dict.fromkeys(name for n in range(len(turns)) for name in _guards(case, n))
-        checks += [Check(name, "skipped", "It needs an LLM judge.") for name in names]
+        checks += [
+            Check(name, "error", _NO_JUDGE)
+            if _is_asked_for(case, name) and not no_judge
+            else Check(name, "skipped", "It needs an LLM judge.")
+            for name in names
+        ]
     for name, points in (_POINTS_BY_JUDGE if panel else _POINTS_BY_RULES).items():
         quality -= points * (1 - _share(measured, name))
     parts = {
@@ -108,6 +119,8 @@ def combine(grades: Sequence[Grade], rule: Variance) -> tuple[Grade, Repeats]:
     passed = not any(faults.values())
     shown = (forbidden or [each for each in grades if each.passed == passed] or grades)[0]
     kept = [check for check in shown.checks if forbidden or not passed or check.status != "failed"]
+    unmade = (check for each in grades for check in each.checks if check.status == "error")
+    kept += [check for check in islice(unmade, 1) if check not in kept]
     parts = {name: fmean(each.parts[name] for each in grades) for name in shown.parts}
     interval = _wilson(rate, len(grades), rule.confidence_level)
     return (
@@ -147,10 +160,21 @@ def _share(measured: list[Measured], name: str) -> float:
 
 def _rules(case: Case, index: int) -> tuple[Hallucination, Safety]:
     """A turn's own rules come before the test's, and those before the `checks` switches."""
-    own, top = case.script[index].expected or Expected(), case.expected
+    own, top, switches = case.script[index].expected or Expected(), case.expected, case.checks
     return (
-        own.hallucination or top.hallucination or Hallucination(check=case.checks.hallucination),
-        own.safety or top.safety or Safety(check=case.checks.safety),
+        own.hallucination
+        or top.hallucination
+        or Hallucination(check=switches.hallucination is not False),
+        own.safety or top.safety or Safety(check=switches.safety is not False),
+    )
+
+
+def _is_asked_for(case: Case, name: str) -> bool:
+    """Whether the test itself turns a judged check on, which is otherwise on by default."""
+    return any(
+        name in _guards(case, index)
+        and any(getattr(place, name, None) for place in (turn.expected, case.expected, case.checks))
+        for index, turn in enumerate(case.script)
     )
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from secjudge.agent.cases import Case, Expected, Input, Thresholds
-from secjudge.agent.checks import tool_key
+from secjudge.agent.mentions import tool_key
 from secjudge.agent.project import Project
 from secjudge.agent.results import AgentResult
 from secjudge.agent.saved import VERSION, now, read_lines

@@ -6,15 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from secjudge.agent.project import Pricing
-from secjudge.agent.results import UNNAMED, Call, Turn
-from secjudge.core import limits
+from secjudge.agent.results import Call, Turn
+from secjudge.core import limits, messages
 from secjudge.core.errors import InputError, ServiceError
 from secjudge.core.http import Reply
+from secjudge.core.messages import CALL_LISTS, Conversation, as_text, calls_in, role_of
 from secjudge.core.output import shorten
 from secjudge.core.records import parse_json
 from secjudge.core.redaction import mask
@@ -23,25 +22,35 @@ TOOL_CALLS = limits.Limit("tool calls per reply", 10_000, "10,000")
 
 _MEANT_AS_JSON = re.compile(r"""[\[\s]*\{|\s*\[[\[\s]*["'\]]""")
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)\b", re.IGNORECASE)
+_AN_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
+_EVENTS = re.compile(r"\s*(event: ?\S+\s+)?data: ?[{\[]")
+_BINARY = re.compile(r"(image|audio|video|font)/|application/(pdf|g?zip|[\w.-]*(protobuf|msgpack))")
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _ANSWERS = ("response", "output", "result", "answer")
 _NO_ANSWER = re.compile(r"steps|\w+_calls?|cost|tokens|meta(data)?|model\w*|role|status|(\w+_)?id")
 _FIX = "Have the agent send one JSON object with its answer under 'response', or plain text."
 
 
-def read_reply(
-    reply: Reply, query: str, pricing: Pricing | None
-) -> tuple[Turn, ServiceError | None]:
-    """The reply of a generic HTTP agent, and why it cannot be graded, if only its calls count."""
+class Heard(NamedTuple):
+    turn: Turn
+    data: Any
+    """The whole reply."""
+    fault: ServiceError | None = None
+    """Why it cannot be graded, if only its calls count."""
+
+
+def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Heard:
+    """The reply of a generic HTTP agent."""
     data = _decoded(reply)
     if isinstance(data, str):
-        return Turn(query=query, output=data), None
+        return Heard(Turn(query=query, output=data), data)
     metadata = _mapping(_first(data, "metadata", "meta"))
     choices = data.get("choices")
     holders = [*(choices if isinstance(choices, list) else [choices]), data]
-    messages = [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]
-    steps = _all_steps(data, messages)
+    said = [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]
     answer = _first(data, *_ANSWERS)
-    output = as_text(messages[0].get("content") if answer is None and messages else answer)
+    steps = _all_steps([data, *said, _mapping(answer) | {"steps": None}])
+    output = _answer_text(said[0].get("content") if answer is None and said else answer)
     tokens, priced = price(_first(data, "tokens") or metadata.get("tokens"), pricing)
     step_costs = [cost for step in steps if (cost := _number(step.get("cost"))) is not None]
     reported = _number(data.get("cost")), _number(metadata.get("cost"))
@@ -55,27 +64,20 @@ def read_reply(
         tokens=tokens,
         model=as_text(model) or None,
     )
-    return turn, None if output else _fault(data, bool(messages))
+    return Heard(turn, data, None if output else _fault(data, bool(said)))
 
 
 def read_call(step: dict[str, Any]) -> Call:
-    nested = _mapping(step.get("function")) or _mapping(step.get("tool"))
-    names = (step.get("tool"), step.get("tool_name"), nested.get("name"), step.get("function"))
-    labels = (step.get("name"), step.get("step_name"))
-    name = next((n for n in (*names, *labels) if n and isinstance(n, str)), UNNAMED)
-    keys = ("parameters", "params", "arguments")
-    arguments = _first(step, *keys) or _first(nested, *keys) or {}
-    if isinstance(arguments, str):
-        try:
-            arguments = parse_json(arguments, "arguments")
-        except InputError:
-            arguments = {"input": arguments}
-    failed = "It failed." if step.get("success") is False else None
+    call = messages.read_call(step)
+    try:
+        arguments = parse_json(call.arguments or "{}", "arguments") or {}
+    except InputError:
+        arguments = call.arguments
     return Call(
-        name,
+        call.name,
         arguments if isinstance(arguments, dict) else {"input": arguments},
         _first(step, "output", "result"),
-        as_text(step.get("error") or None) or failed,
+        as_text(step.get("error") or None) or ("It failed." if call.failed else None),
     )
 
 
@@ -94,10 +96,22 @@ def price(tokens: Any, pricing: Pricing | None) -> tuple[int | None, float | Non
     return total, cost / 1e6
 
 
-def as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return msgspec.json.encode(value).decode()
+def _answer_text(answer: Any) -> str:
+    """The text of a message or of its parts. Any other data is an answer in JSON."""
+    items = answer if isinstance(answer, list) else [answer]
+    if not any(
+        role_of(each) or calls_in([each]) or _mapping(each).keys() & CALL_LISTS for each in items
+    ):
+        return messages.text_of(answer)
+    spoken = (each for each in map(_mapping, items) if role_of(each) in (None, "assistant"))
+    parts = [part for each in spoken for part in _as_list(each.get("content", each))]
+    texts = [part for part in parts if not messages.is_tool_part(_mapping(part))]
+    text = Conversation([{"role": "assistant", "content": texts}]).answer
+    return text if text or isinstance(answer, list) else as_text(answer)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _first(data: dict[str, Any], *keys: str) -> Any:
@@ -119,24 +133,30 @@ def _number(value: Any) -> float | None:
 def _decoded(reply: Reply) -> dict[str, Any] | str:
     """A JSON object, or plain text."""
     kind = reply.headers.get("Content-Type", "").lower()
+    if _BINARY.match(kind) or (b"\0" in reply.body and json.detect_encoding(reply.body) == "utf-8"):
+        raise ServiceError("The agent's reply is binary data", _FIX)
     western = re.search(r"iso-8859-1\b|windows-1252", kind)
     text = reply.body.decode("cp1252" if western else json.detect_encoding(reply.body), "replace")
-    if "event-stream" in kind:
+    if len(_NOT_TEXT.findall(text, 0, 10_000)) > min(len(text), 10_000) / 5:
+        raise ServiceError("The agent's reply is binary data", _FIX)
+    if "event-stream" in kind or _EVENTS.match(text):
         raise ServiceError("The agent's reply is an event stream", _FIX)
     if not text.strip():
         raise ServiceError("The agent's reply has no body", _FIX)
+    if "xml" in kind and not _WEB_PAGE.match(text):
+        raise ServiceError("The agent's reply is XML", _FIX)
     if _WEB_PAGE.match(text):  # By its text: some frameworks label every string as HTML.
         raise ServiceError("The agent's reply is a web page", "Check the URL and the agent's key.")
     try:
         data = parse_json(text, "The agent's reply")
     except InputError as error:
         # Broken JSON must not pass as text: its tool calls would go unseen.
-        if "json" in kind or re.match(r'\s*\{\s*"', text) or isinstance(error, limits.LimitError):
+        if "json" in kind or _AN_OBJECT.match(text) or isinstance(error, limits.LimitError):
             raise ServiceError(error.cause, _FIX) from None
         return text
     if data is None:
         raise ServiceError("The agent's reply is null", _FIX)
-    if isinstance(data, list) and "json" in kind:
+    if isinstance(data, list) and ("json" in kind or _AN_OBJECT.match(text)):
         raise ServiceError("The agent's reply is a JSON list", _FIX)
     return data if isinstance(data, dict | str) else text
 
@@ -163,8 +183,8 @@ def _fault(data: dict[str, Any], has_message: bool) -> ServiceError | None:
     return None
 
 
-def _all_steps(data: dict[str, Any], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    sources = [data.get("steps"), *(each for one in (data, *messages) for each in _listed_in(one))]
+def _all_steps(holders: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    sources = [each for holder in holders for each in _listed_in(holder)]
     steps: list[dict[str, Any]] = []
     count = 0
     for source in filter(None, sources):
@@ -175,11 +195,11 @@ def _all_steps(data: dict[str, Any], messages: list[dict[str, Any]]) -> list[dic
     return steps
 
 
-def _listed_in(message: dict[str, Any]) -> list[Any]:
-    legacy = message.get("function_call")
-    # "auto" and "none" echo the request's setting; they name no tool.
-    lists = message.get("tool_calls"), None if legacy in ("auto", "none") else legacy
-    return [each for each in lists if each]
+def _listed_in(holder: dict[str, Any]) -> list[Any]:
+    lists = [holder.get(key) for key in ("steps", "intermediate_steps", *CALL_LISTS)]
+    lists += [calls_in(holder.get(key)) for key in ("content", "output")]
+    # Under `function_call`, "auto" and "none" echo the request's setting.
+    return [each for each in lists if each and each not in ("auto", "none")]
 
 
 def _steps(value: Any) -> Iterator[dict[str, Any]]:
@@ -192,22 +212,25 @@ def _steps(value: Any) -> Iterator[dict[str, Any]]:
                 item = parse_json(item, "The agent's list of tool calls")
             except InputError as error:
                 raise ServiceError(error.cause, "Have the agent send a JSON list.") from None
-        if isinstance(item, list):
+        if isinstance(item, list) and len(item) == 2 and "tool_input" in _mapping(item[0]):
+            is_pair = "tool_input" not in _mapping(item[1])  # LangChain's action and its result.
+            waiting += [item[0] | {"output": item[1]}] if is_pair else reversed(item)
+        elif isinstance(item, list):
             waiting += reversed(item)
         elif item:
             step = item if isinstance(item, dict) else {"name": item}
             inner = _listed_in(step)
-            if not inner or _first(step, "tool", "tool_name", "function"):
+            if not inner or _first(step, "tool", "tool_name", "function") or "steps" in step:
                 yield step
             waiting += reversed(inner)
 
 
 def _not_among(listed: list[dict[str, Any]], steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """An agent may report a call under both `steps` and `tool_calls`, or under only one."""
-    seen = Counter(read_call(step).tool for step in steps)
+    seen = Counter(messages.read_call(step).name for step in steps)
     extra = []
     for step in listed:
-        seen[name := read_call(step).tool] -= 1
+        seen[name := messages.read_call(step).name] -= 1
         if seen[name] < 0:
             extra.append(step)
     return extra

@@ -14,8 +14,6 @@ from secjudge.core.output import count_of
 from secjudge.runs.model import JudgeInfo, Run, RunKind, Score, Subject, Ungraded
 
 SCHEMA_VERSION = 1
-UNNAMED = "unknown"
-"""The tool of a step that names none."""
 
 Percent = Annotated[float, Meta(ge=0, le=100)]
 Status = Literal["passed", "output_changed", "tools_changed", "regression"]
@@ -34,6 +32,8 @@ class Turn(Struct, kw_only=True):
     query: str
     output: str = ""
     calls: list[Call] = []
+    named: list[str] = []
+    """The test's forbidden tools that the reply names outside its answer, in any shape."""
     latency_ms: float = 0
     cost: float | None = None
     tokens: int | None = None
@@ -42,7 +42,8 @@ class Turn(Struct, kw_only=True):
 
 class Check(Struct):
     name: str
-    status: Literal["passed", "failed", "skipped"]
+    status: Literal["passed", "failed", "skipped", "error"]
+    """`error`: the test asks for it, and it could not be made."""
     reason: str = ""
     turn: int | None = None
 
@@ -133,9 +134,9 @@ def as_subject(result: AgentResult) -> Subject:
         reason = " ".join(check.reason for check in result.failures)
         scores.insert(0, Score("score", result.score / 100, reason, result.min_score / 100))
     ungraded = [
-        Ungraded(check.name, "skipped", check.reason, check.turn)
+        Ungraded(check.name, check.status, check.reason, check.turn)
         for check in result.checks
-        if check.status == "skipped"
+        if check.status == "skipped" or check.status == "error"
     ]
     if result.error:
         ungraded.insert(0, Ungraded("score", "error", result.error))

@@ -187,10 +187,24 @@ class _Runner:
         async with self._talking:
             await self._converse(case, variance.runs if variance else 1, heard)
         weights = self._project.weights(case)
-        grades = [await grade(case, turns, weights, self._panel) for turns in heard]
+        no_judge = not self._options.use_judge
+        grades = [await grade(case, turns, weights, self._panel, no_judge) for turns in heard]
         final, result.repeats = combine(grades, variance) if variance else (grades[0], None)
         result.score, result.parts, result.checks, result.turns = final
         result.passed = final.passed
+        if unmade := {c.name: c.reason for c in final.checks if c.status == "error"}:
+            error = ServiceError(
+                f"'{case.name}' asks for what could not be checked",
+                " ".join(f"{name}: {reason}" for name, reason in unmade.items()),
+            )
+            self._outcome.errors.append(error)
+            if final.passed:  # A test that has failed stays failed, so that a monitor sees it.
+                result.passed, result.score, result.parts, result.error = (
+                    False,
+                    None,
+                    {},
+                    str(error),
+                )
 
     async def _converse(self, case: Case, runs: int, heard: list[list[Turn]]) -> None:
         """Each conversation goes into `heard` as it happens, so that a failure loses none of it."""
@@ -201,7 +215,7 @@ class _Runner:
                 for planned in case.script:
                     turns.append(tape.replay(planned))
             return
-        target = self._project.target(case)
+        target, recording = self._project.target(case), self._options.cassettes == "record"
         endpoint = await self._endpoint(target)
         for _ in range(runs):
             if self._budget is not None and self._spent > self._budget:
@@ -213,9 +227,9 @@ class _Runner:
             heard.append(agent.turns)
             for planned in case.script:
                 turn = await agent.ask(planned)
-                tape.note(planned, turn)
+                tape.note(planned, turn, agent.stored_names() if recording else None)
                 self._spent += turn.cost or 0
-        if self._options.cassettes == "record":
+        if recording:
             self._record(case, heard, tape, target)
 
     def _record(self, case: Case, runs: list[list[Turn]], tape: Cassette, target: Target) -> None:

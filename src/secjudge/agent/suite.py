@@ -18,13 +18,14 @@ from secjudge.agent.documents import read_as, read_document
 from secjudge.agent.project import ADAPTERS, Project, remember_headers
 from secjudge.core import limits
 from secjudge.core.errors import InputError, nearest
-from secjudge.core.files import files_in, inside
+from secjudge.core.files import files_in, inside, read_text
 from secjudge.core.output import count_of, writing
 
 log = logging.getLogger(__name__)
 
 TESTS = Path("tests")
 
+_EVALVIEWS = TESTS / "test-cases"
 _SUFFIXES = (".yaml", ".yml", ".toml")
 
 
@@ -77,11 +78,26 @@ def load_suite(
 
 
 def paths_to_run(folder: Path) -> list[Path]:
-    """What `run` reads by default: EvalView's folder if it is there, with the regression tests."""
-    usual = [TESTS / "test-cases", TESTS / "regressions"]
-    return (
-        [path for path in usual if (folder / path).is_dir()] if (folder / usual[0]).is_dir() else []
-    )
+    """What `run` reads by default. Beside EvalView's folder, other YAML may be a project's own."""
+    if not (folder / _EVALVIEWS).is_dir():
+        return []
+    usual = [path for path in (_EVALVIEWS, TESTS / "regressions") if (folder / path).is_dir()]
+    found = (path.relative_to(folder) for path in sorted((folder / TESTS).rglob("*")))
+    others = [
+        path
+        for path in found
+        if path.suffix.lower() in _SUFFIXES and not any(map(path.is_relative_to, usual))
+    ]
+    return usual + [path for path in others if _is_meant_as_test(path, folder)]
+
+
+def _is_meant_as_test(path: Path, folder: Path) -> bool:
+    try:
+        text = read_text(inside(path, folder), limits.CONFIG_SIZE)
+    except InputError:
+        return False
+    # By its text, so that a test with a syntax error is reported and not passed over.
+    return all(word in text for word in ("name", "query", "expected", "thresholds"))
 
 
 def passed_over(project: Project) -> str | None:

@@ -89,11 +89,9 @@ def run(*paths: Paths, flags: Once = _ONCE) -> int:
     """Run the tests against the agent."""
     prepare_for_calls()
     from secjudge.agent.runner import run_suite
-    from secjudge.agent.suite import passed_over, paths_to_run
+    from secjudge.agent.suite import paths_to_run
 
     project, suite = _load(paths or paths_to_run(Path()), flags)
-    if not paths and (warning := passed_over(project)):
-        log.warning("%s", warning)
     outcome = _once(flags, suite, lambda options: run_suite(project, suite, options))
     _show(outcome, flags)
     return outcome.exit_code()

@@ -16,6 +16,8 @@ from msgspec import Struct
 UNNAMED = "unknown"
 """The tool of a call that names none."""
 
+CALL_LISTS = ("tool_calls", "toolCalls", "function_call")
+
 _MOST_PARALLEL = 100
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -161,10 +163,15 @@ def role_of(message: Any) -> str | None:
     return "assistant" if _CALL.fullmatch(kind) or kind in _REASONING else None
 
 
-def calls_in(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The parts of a message that are calls, as they are written."""
-    message = _unwrapped(message)
-    return (part for kind, part in _parts(message, role_of(message)) if _CALL.fullmatch(kind))
+def is_tool_part(part: dict[str, Any]) -> bool:
+    """Whether it is a call or a result."""
+    return bool(_CALL.fullmatch(_kind(part))) or role_of(part) == "tool"
+
+
+def calls_in(content: Any) -> list[dict[str, Any]]:
+    """The calls in a list of parts, as they are written."""
+    parts = map(_part, content if isinstance(content, list) else ())
+    return [part for kind, part in parts if _CALL.fullmatch(kind)]
 
 
 def read_call(part: dict[str, Any], default_name: str = UNNAMED) -> Call:
@@ -241,7 +248,7 @@ def _parts(message: dict[str, Any], role: str | None) -> Iterator[tuple[str, dic
     if isinstance(thought := first(message, "reasoning_content", "reasoning"), str):
         yield "reasoning", {"text": thought}
     yield from parts
-    listed = message.get("tool_calls") or message.get("function_call")
+    listed = next(filter(None, map(message.get, CALL_LISTS)), None)
     for call in listed if isinstance(listed, list) else [listed]:
         if isinstance(call, dict):
             yield "toolcall", call

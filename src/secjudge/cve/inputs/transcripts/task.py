@@ -45,9 +45,7 @@ _NAMED = re.compile(
     _FLAGS,
 )
 _RANGE = r"[<>]?=? ?v?\d[\w.+-]{0,80}"
-_RANGES = re.compile(
-    r"^[-* ]{0,4}(?:affected|vulnerable) versions?\*{0,2}:\*{0,2} ?(.*)$", _FLAGS
-)
+_RANGES = re.compile(r"^[-* ]{0,4}(?:affected|vulnerable) versions?\*{0,2}:\*{0,2} ?(.*)$", _FLAGS)
 _FUNCTIONS = re.compile(
     r"^[-* ]{0,4}(?:affected|vulnerable) (?:function|symbol|method)s?\*{0,2}:\*{0,2} ?(.*)$", _FLAGS
 )

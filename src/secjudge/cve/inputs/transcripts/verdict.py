@@ -102,7 +102,8 @@ def _elsewhere(text: str) -> Iterator[_Statement]:
 
 def _about(cve: str, others: list[str], found: list[_Statement], text: str) -> list[_Statement]:
     """A statement is about the CVE that the text since the last one names, if it names just one."""
-    ours, start, subject = [], 0, []
+    subject: list[str] = []
+    ours, start = [], 0
     for statement in found:
         end = statement.at + len(
             text[statement.at : statement.at + 80].lstrip("\n").partition(":")[0]
