@@ -11,8 +11,7 @@ import msgspec
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, for_each, gather
-from secjudge.cve.examination import examine
-from secjudge.cve.grade import Grader
+from secjudge.cve.grade import Grader, check
 from secjudge.cve.inputs.job import Job, read_job
 from secjudge.cve.inputs.source import JobSource
 from secjudge.cve.model import JobResult
@@ -87,12 +86,13 @@ async def grade_jobs(
         try:
             async with reading:
                 analyses = await workers.run(read_job, job)
-                examining = [workers.run(examine, each) for each in analyses]
+                guesses = grader.panel is None
+                checked = [await workers.run(check, each, None, guesses) for each in analyses]
         except InputError as error:
             source.note_problem(str(error))
         else:
             job.spans = []
-            results = await gather(map(grader.grade, analyses, examining))
+            results = await gather(map(grader.grade, analyses, checked))
             for result in results:
                 annotate(result)
                 if any(each.status == "error" for each in result.ungraded):
