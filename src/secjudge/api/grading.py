@@ -22,6 +22,7 @@ from secjudge.cve.inputs.spool import open_spool
 from secjudge.cve.model import Analysis, JobResult
 from secjudge.cve.overview import Overview
 from secjudge.cve.results import from_subject
+from secjudge.cve.review.standing import Reviews, VexSettings
 from secjudge.cve.run import JudgeChoice, grade_jobs, open_grader, uses_llm
 from secjudge.runs.executors import open_workers
 from secjudge.runs.model import Run
@@ -155,6 +156,8 @@ async def _record(
     on_progress: OnProgress,
 ) -> Run:
     """Grade into a new run, and write its results file."""
+    reviews = Reviews(settings.reviews)  # A damaged file is refused before any judge is paid.
+    settings.section("vex", VexSettings)
     async with (
         open_grader(
             settings,
@@ -174,6 +177,7 @@ async def _record(
                 workers,
                 store,
                 run,
+                reviews=reviews,
                 annotate=expectations.annotate if expectations else lambda _: None,
                 on_saved=on_saved,
                 on_progress=on_progress,

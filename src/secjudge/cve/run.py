@@ -17,6 +17,7 @@ from secjudge.cve.inputs.source import JobSource
 from secjudge.cve.model import JobResult
 from secjudge.cve.proof.conflicts import Conflicts
 from secjudge.cve.results import from_subject, to_subject
+from secjudge.cve.review.standing import Reviews
 from secjudge.cve.scoring.rubric import choose_stages, load_rubric
 from secjudge.judge.panel import open_panel
 from secjudge.judge.settings import has_llm_judge
@@ -65,12 +66,14 @@ async def grade_jobs(
     store: Store,
     run: Run,
     *,
+    reviews: Reviews,
     annotate: Callable[[JobResult], None],
     on_saved: Callable[[list[JobResult]], Awaitable[None]],
     on_progress: OnProgress,
 ) -> None:
     """Fill `run`. `annotate` may add to a result before it is saved; `on_saved` gets each job's."""
     done: set[int] = set()
+    saved: set[int] = set()
     conflicts = Conflicts()
     # A source can yield a job again with more spans. The second must be saved after the first.
     in_hand: dict[int, asyncio.Event] = {}
@@ -100,6 +103,7 @@ async def grade_jobs(
             first = job.position * _POSITIONS_PER_JOB
             store.add_subjects(run, map(to_subject, results), first)
             for position, result in enumerate(results, first):
+                saved.add(position)
                 conflicts.note(position, result)
             log.debug("Graded job %s.", job.record.job_id)
             await on_saved(results)
@@ -120,8 +124,17 @@ async def grade_jobs(
             result.decision = decision
             annotate(result)
             store.add_subjects(run, [to_subject(result)], position)
+        _add_reviews(reviews, store, run, sorted(saved))
         run.details["problems"] = source.problems
         if source.problems:
             run.status = "incomplete"
         if grader.panel:
             run.details["usage"] = msgspec.to_builtins(grader.panel.client.usage)
+
+
+def _add_reviews(reviews: Reviews, store: Store, run: Run, positions: list[int]) -> None:
+    """After the last job, since any job of a case can bring evidence that unseats its review."""
+    for index, review in reviews.in_force(map(from_subject, store.subjects(run))).items():
+        result = from_subject(store.subject_at(run, positions[index]))
+        result.review = review
+        store.add_subjects(run, [to_subject(result)], positions[index])

@@ -183,8 +183,8 @@ def _failed_attempt(facts: Facts) -> tuple[Fact, str] | None:
         asked = inventory.named or inventory.containing
         if asked and not any(inventory in listing_of(facts, each) for each in packages):
             return inventory, f"A look-up of {asked} says nothing of {listed(packages)}."
-    # Of a package that is known to be there, searches are part of an argument for a judge.
-    if not packages or any(shipped_copies(facts, each) for each in packages):
+    # Once the version is known, searches are part of an argument for a judge to weigh.
+    if not packages or any(x.version for each in packages for x in shipped_copies(facts, each)):
         return None
     for search in (each for each in facts.of(NoMatch) if each.origin == "trace"):
         narrowed = search.suffixes and f"it read only {listed(search.suffixes)} files"
