@@ -11,10 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.results import kinds, metric
 
-from secjudge.cve.evidence.advisory import Flaw
-from secjudge.cve.evidence.claims import clauses
-from secjudge.cve.evidence.readings import Outcome, read_result
-from secjudge.cve.model import Advisory, ToolCall
+from secjudge.cve.prose.clauses import clauses
 
 REACHABLE = [
     "{} is reachable from the application.",

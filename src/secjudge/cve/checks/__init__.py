@@ -1,36 +1,22 @@
-"""Evidence checks: pure functions from a dossier to findings.
+"""Exact findings, which follow from facts or from counting. They hold under every judge."""
 
-Each rule follows from what a tool's result means. None may know a job, a product or a sentence.
-"""
+from collections.abc import Iterator
 
-from collections.abc import Callable, Iterable
+from secjudge.cve.checks import answers, checklist, injection, inputs, intel, label, process
+from secjudge.cve.checks.kind import kinds_in
+from secjudge.cve.checks.questions import questions_of
+from secjudge.cve.facts.model import Facts
+from secjudge.cve.model import Analysis, Decision, Finding
 
-from secjudge.cve.checks import (
-    answers,
-    checklist,
-    citations,
-    contradictions,
-    injection,
-    inputs,
-    intel,
-    label,
-    process,
-    reachability,
-    summary,
-)
-from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.model import Finding
+KINDS = kinds_in(label, answers, inputs, process, checklist, intel, injection)
 
-CHECKS: tuple[Callable[[Dossier], Iterable[Finding]], ...] = (
-    checklist.check,
-    contradictions.check,
-    reachability.check,
-    answers.check,
-    inputs.check,
-    process.check,
-    summary.check,
-    label.check,
-    intel.check,
-    citations.check,
-    injection.check,
-)
+
+def findings_of(analysis: Analysis, facts: Facts, decision: Decision) -> Iterator[Finding]:
+    questions = list(questions_of(analysis, facts))
+    yield from label.check(analysis, decision)
+    yield from answers.check(analysis, questions)
+    yield from inputs.check(questions)
+    yield from process.check(analysis, questions)
+    yield from checklist.check(analysis)
+    yield from intel.check(analysis)
+    yield from injection.check(analysis, questions)

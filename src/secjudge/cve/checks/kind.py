@@ -1,5 +1,6 @@
 """A kind of finding, which each check declares once, and the place that a finding points to."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -58,3 +59,8 @@ class Kind(Struct, frozen=True):
             quote=quote[:_QUOTE_CHARS],
             tool=place.tool,
         )
+
+
+def kinds_in(*modules: ModuleType) -> dict[str, Kind]:
+    declared = (each for module in modules for each in vars(module).values())
+    return {each.name: each for each in declared if isinstance(each, Kind)}

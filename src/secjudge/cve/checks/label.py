@@ -1,16 +1,10 @@
-"""Does the label agree with its status, its reason and the summary?
-
-Whether the tool results back it is the business of `cve.verdict`.
-"""
+"""Is the label a known one, with a reason, and what did the decision make of it?"""
 
 from collections.abc import Iterator
 
-from secjudge.cve.checks.kind import Kind
-from secjudge.cve.evidence.claims import stances, verdict_of
-from secjudge.cve.evidence.dossier import Dossier
-from secjudge.cve.evidence.phrases import About
-from secjudge.cve.labels import AFFECTED, MEANINGS, UNKNOWN, status_of
-from secjudge.cve.model import Finding
+from secjudge.cve.checks.kind import Kind, place_of
+from secjudge.cve.labels import MEANINGS, status_of
+from secjudge.cve.model import Analysis, Decision, Finding
 
 LABEL_CONTRADICTS_EVIDENCE = Kind(
     "label_contradicts_evidence",
@@ -53,7 +47,8 @@ MISSING_REASON = Kind(
     remedy="Make the reason a required part of the labelling step's output.",
 )
 
-_OUTSIDE_THE_LIST = (
+# What a pipeline writes when it skips its agent.
+_NO_VERDICT = (
     "insufficient_intel",
     "no_sbom_packages",
     "poor_quality_intel",
@@ -61,43 +56,28 @@ _OUTSIDE_THE_LIST = (
 )
 
 
-def check(dossier: Dossier) -> Iterator[Finding]:
-    for kind, message, quote in _faults(dossier) if dossier.analysis.verdict.label else ():
-        yield dossier.finding(kind, "justification", "high", message, quote)
-
-
-def _faults(dossier: Dossier) -> Iterator[tuple[str, str, str]]:
-    verdict = dossier.analysis.verdict
-    label, status = verdict.label or "", status_of(verdict.label)
-    if label not in (*MEANINGS, *_OUTSIDE_THE_LIST):
-        yield "invalid_label", "The label is not one of the pipeline's labels.", label
-    elif verdict.status not in (None, status):
-        yield (
-            "status_contradicts_label",
-            f"{label} means status {status}, but the status is {verdict.status}.",
-            label,
-        )
-    if not dossier.reason and not dossier.analysis.no_checklist_reason:
-        yield "missing_reason", "The label has no reason.", label
-    if status == UNKNOWN:
+def check(analysis: Analysis, decision: Decision) -> Iterator[Finding]:
+    verdict, place = analysis.verdict, place_of(analysis, "justification")
+    if not (label := verdict.label):
         return
-    affected = status == AFFECTED
-    summary = verdict_of(dossier.summary)
-    if summary and summary.claims[About.EXPLOITABLE] != affected:
-        yield (
-            "label_contradicts_summary",
-            f"The label is {label}, but the summary's verdict is the opposite.",
-            label,
-        )
-    main = [clause for clause in dossier.reason if not clause.concedes]
-    matters = [About.EXPLOITABLE]
-    matters += (
-        [About.REACHABLE]
-        if label in ("vulnerable", "code_not_reachable", "code_not_present")
-        else []
-    )
-    matters += [About.PRESENT] if label == "code_not_present" else []
-    opposing = next((each for each in main if (not affected) in stances([each], *matters)), None)
-    if opposing and affected not in stances(main, *matters, About.USED):
-        message = f"The label is {label}, but its reason argues the opposite."
-        yield "label_contradicts_reason", message, opposing.text
+    if label not in MEANINGS and label not in _NO_VERDICT:
+        yield INVALID_LABEL.found(place, "The label is not one of the known labels.", label)
+    elif verdict.status not in (None, status := status_of(label)):
+        message = f"{label} means status {status}, but the status is {verdict.status}."
+        yield STATUS_CONTRADICTS_LABEL.found(place, message, label)
+    elif decision.cause in ("contradicted", "unproven"):
+        yield _of_decision(analysis, decision, label)
+    must_explain = analysis.form == "pipeline" and not analysis.no_checklist_reason
+    if must_explain and not any(map(str.isalpha, verdict.reason)):
+        yield MISSING_REASON.found(place, "The label has no reason.", label)
+
+
+def _of_decision(analysis: Analysis, decision: Decision, label: str) -> Finding:
+    """It points to the tool result that speaks against the label, or else to the label."""
+    kind = LABEL_CONTRADICTS_EVIDENCE if decision.cause == "contradicted" else LABEL_LACKS_EVIDENCE
+    place = place_of(analysis, "justification")
+    calls = {call.span_id: call for call in analysis.all_calls if call.span_id}
+    for evidence in decision.evidence:
+        if evidence.side == "against" and (call := calls.get(evidence.span_id or "")):
+            return kind.found(place.at(call), decision.reason, evidence.quote)
+    return kind.found(place, decision.reason, label)

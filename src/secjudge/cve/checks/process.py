@@ -1,13 +1,13 @@
-"""Were the right tools used, in the right order? Untidy process alone never holds a verdict."""
+"""Were the right tools used, in the right order? None of this holds a verdict."""
 
 from collections.abc import Iterator
 
 from secjudge.cve.checks.kind import Kind
-from secjudge.cve.evidence import tools
-from secjudge.cve.evidence.dossier import Dossier, Inquiry
-from secjudge.cve.evidence.names import mentions
-from secjudge.cve.evidence.readings import TRACED, Outcome
-from secjudge.cve.model import Finding
+from secjudge.cve.checks.questions import Asked
+from secjudge.cve.facts.model import Inventory, NotLocated, Traced, Use
+from secjudge.cve.facts.packages import ecosystem_of
+from secjudge.cve.facts.readers import argument, tool_named
+from secjudge.cve.model import Analysis, Finding
 
 REPEATED_CALL = Kind(
     "repeated_call",
@@ -47,61 +47,52 @@ REACHABILITY_NOT_TRACED = Kind(
     remedy="Require a call-path analysis for each question about reachability.",
 )
 
-_LANGUAGES = ("go", "python", "c", "javascript", "java")
-_REJECTED = (Outcome.PACKAGE_NOT_INDEXED, Outcome.PACKAGE_ABSENT)
+
+def check(analysis: Analysis, questions: list[Asked]) -> Iterator[Finding]:
+    for asked in questions:
+        if asked.question.calls_recorded and asked.calls:
+            yield from _call_by_call(asked, analysis.language)
+            yield from _never_located(asked)
+            yield from _not_traced(asked)
 
 
-def check(dossier: Dossier) -> Iterator[Finding]:
-    for inquiry in dossier.traced_inquiries:
-        if not inquiry.question.tool_calls:
-            yield Finding(
-                kind="no_tool_calls",
-                stage="investigation",
-                question=inquiry.number,
-                severity="high",
-                message="The agent ran no tool for this question.",
-                span_id=inquiry.question.span_id,
-                quote=inquiry.question.answer[:200],
-            )
-            continue
-        yield from _call_by_call(inquiry, dossier.analysis.language)
-        yield from _chain_not_traced(dossier, inquiry)
+def _call_by_call(asked: Asked, language: str) -> Iterator[Finding]:
+    made: set[tuple[str, str, str | None]] = set()
+    used: set[str] = set()
+    # C has no ecosystem of its own, and a language that we do not know may be anything.
+    is_known = language == "c" or ecosystem_of(language)
+    for call in asked.question.tool_calls:
+        place, tool = asked.place.at(call), tool_named(call.tool)
+        given = argument(call.input) if tool else call.input
+        if (call.tool, given, call.output) in made:
+            message = f"{call.tool} was called again with the same input."
+            yield REPEATED_CALL.found(place, message, given)
+        if tool and is_known and tool.language not in (None, language):
+            message = f"{call.tool} works only on {tool.language}, and this is {language}."
+            yield WRONG_TOOL_FOR_LANGUAGE.found(place, message, given)
+        if tool and tool.after and tool.after not in used:
+            message = f"{call.tool} was called before {tool.after}."
+            yield TRACE_BEFORE_LOCATE.found(place, message, given)
+        made.add((call.tool, given, call.output))
+        used.add(call.tool)
 
 
-def _call_by_call(inquiry: Inquiry, language: str) -> Iterator[Finding]:
-    seen: set[tuple[str, str]] = set()
-    rejected: dict[str, bool] = {}  # By package, once the locator has been asked about it.
-    for reading in inquiry.results:
-        call, key = reading.call, (reading.call.tool, reading.query)
-        if key in seen:
-            yield inquiry.finding(
-                "repeated_call", "low", f"{call.tool} was called again with the same input.", call
-            )
-        seen.add(key)
-        if language in _LANGUAGES and tools.ONLY_FOR.get(call.tool, language) != language:
-            message = (
-                f"{call.tool} works only on {tools.ONLY_FOR[call.tool]}, and this is {language}."
-            )
-            yield inquiry.finding("wrong_tool_for_language", "medium", message, call)
-        if call.tool == tools.LOCATOR:
-            rejected[reading.package] = reading.outcome in _REJECTED
-        elif call.tool == tools.CALL_CHAIN and not rejected:
-            message = "A call chain was traced before the function was located."
-            yield inquiry.finding("trace_before_locate", "medium", message, call)
-        elif reading.outcome is Outcome.NEVER_LOCATED and rejected.get(reading.package):
-            message = f"A chain was traced in {reading.package}, which the locator had rejected."
-            yield inquiry.finding("tool_error_ignored", "medium", message, call)
+def _never_located(asked: Asked) -> Iterator[Finding]:
+    traces = asked.facts.of(Traced)
+    if traces and all(isinstance(each, NotLocated) for each in traces):
+        last = traces[-1]
+        call = asked.question.tool_calls[asked.calls.index(last.call or 0)]
+        message = f"{call.tool} never located {last.symbol or last.package}, and no retry did."
+        yield TOOL_ERROR_IGNORED.found(asked.place.at(call), message, last.quote)
 
 
-def _chain_not_traced(dossier: Dossier, inquiry: Inquiry) -> Iterator[Finding]:
-    results, flaw = inquiry.results, dossier.flaw
-    asked = [name for name in flaw.functions if mentions(inquiry.core, name)]
-    # Questions classed as not about reachability are not offered the analyzer.
-    expected = asked and inquiry.asks_about_use and inquiry.question.about_reachability is not False
-    settled = results.package_absent or any(map(results.application_use, asked))
-    if expected and not (settled or results.are_opaque or results.having(*TRACED)):
-        message = f"The question asks whether {asked[0]} is called, and no call chain was traced."
-        finding = inquiry.finding(
-            "reachability_not_traced", "medium", message, inquiry.question.tool_calls[-1]
-        )
-        yield finding.blaming(tools.CALL_CHAIN)
+def _not_traced(asked: Asked) -> Iterator[Finding]:
+    """Only the pipeline's own classing tells, with no guess, what a question is about."""
+    question, facts = asked.question, asked.facts
+    named = [each for each in facts.vulnerability.symbols if each.name in question.question]
+    is_first = asked.place.question == 1  # Later ones name the function, but ask something else.
+    in_use = any(each.owner == "product" and each.symbol for each in facts.of(Use))
+    is_settled = in_use or facts.of(Traced) or facts.of(Inventory)
+    if question.about_reachability and is_first and named and not is_settled:
+        message = f"The question asks whether {named[0]} is called, and no call path was traced."
+        yield REACHABILITY_NOT_TRACED.found(asked.place, message, question.answer)

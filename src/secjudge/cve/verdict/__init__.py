@@ -1,1 +1,0 @@
-"""Whether the tool results back a verdict, and so whether to publish it."""
