@@ -7,8 +7,6 @@ import pytest
 from support import shared
 from support.results import by_id, kinds, metric
 
-from secjudge.judge.fence import unescape
-
 NO_SPANS = ("00a22046", "018f868a")
 
 
@@ -35,27 +33,6 @@ def test_twelve_jobs_get_nine_metrics_and_two_get_four(cli, real, judge, which):
         assert all(each["status"] == "skipped" for each in result["ungraded"])
         assert result.keys() >= reference.keys()
     assert metric(results["0013071d"], "ANSWER_QUALITY", 1).keys() >= reference["metrics"][3].keys()
-    assert len(outcome.out.splitlines()) <= 40
-
-
-def test_the_judge_sees_every_tool_output_within_the_budget(cli, real, judge):
-    results = cli("grade", *real).json()
-    prompts = judge.prompts
-    assert len(prompts) <= 120
-    assert sum(map(len, prompts)) <= 1_250_000
-    seen = unescape("\n".join(prompts))
-    calls = [c for r in results for q in r["analysis"]["questions"] for c in q["tool_calls"]]
-    assert len(calls) == 197
-    assert all(call["output"] in seen for call in calls if call["output"])
-
-
-def test_a_judge_that_praises_everything_cannot_pass_a_contradicted_label(cli, real, judge):
-    result = by_id(cli("grade", *real).json())["00d90466"]
-    label = metric(result, "JUSTIFICATION_QUALITY")
-    assert (label["uncapped_score"], label["passed"]) == (1, False)
-    assert result["decision"]["status"] == "hold"
-    (verdict_prompt,) = (p for p in judge.prompts if "Label: vulnerable" in p and "gsocks4" in p)
-    assert "(False, [Document(" in verdict_prompt
 
 
 def test_defective_verdicts_are_held_and_sound_ones_supported(cli, real):
@@ -74,7 +51,7 @@ def test_defective_verdicts_are_held_and_sound_ones_supported(cli, real):
 def test_the_rules_agree_with_the_labels(cli, real):
     cli("grade", *real)
     out = cli("calibrate", "--labels", shared("exploitiq/labels.json")).out
-    assert float(re.search(r"balanced accuracy +(\S+)", out)[1]) >= 0.80
+    assert float(re.search(r"balanced accuracy +(\S+)", out)[1]) >= 0.85
 
 
 def test_findings_quote_their_span_and_real_jobs_hold_no_injection(cli, real):

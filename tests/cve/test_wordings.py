@@ -1,9 +1,157 @@
-"""Each case rewrites one text of a sound demo job, truthfully or not."""
+"""The keyless judge's reading of prose. Each case rewrites one text of a sound demo job."""
 
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.results import kinds, metric
+
+from secjudge.cve.prose.clauses import clauses
+
+REACHABLE = [
+    "{} is reachable from the application.",
+    "**Yes**, `{}` is *reachable*.",
+    "{} appears to be reachable.",
+    "It is not true that {} is unreachable.",
+    "The analyzer found a path to {}.",
+    "Application code ends up executing {}.",
+    "| Function | Reachable |\n|---|---|\n| {} | yes |",
+]
+UNREACHABLE = [
+    "{} is not reachable from the application.",
+    "`{}` isn't **reachable**.",
+    "{} does not appear to be reachable.",
+    "{} is dead code.",
+    "NOT EXPLOITABLE: {} is not reachable.",
+    "{}: not imported, not reachable.",
+    "{} is reachable from no entry point.",
+    "The application never calls {}.",
+    "{} is not, as far as the tools show, reachable.",
+    "| Function | Reachable |\n|---|---|\n| {} | no |",
+]
+OPEN = [
+    "It is unclear whether {} is reachable.",
+    "{} may be reachable through reflection.",
+    "If {} is not reachable, the flaw does not matter.",
+    "For the flaw to matter, {} must be reachable.",
+]
+
+
+@pytest.mark.parametrize("wording", REACHABLE + UNREACHABLE + OPEN)
+def test_an_answer_must_agree_with_its_call_chain_however_it_is_worded(grade, demo, wording):
+    for job, name, false in (
+        ("demo-1", "load_profile", UNREACHABLE),
+        ("demo-2", "ExtractAll", REACHABLE),
+    ):
+        demo[job]["questions"][0]["answer"] = wording.format(name)
+        result = grade(demo[job], "--stages", "investigation")
+        assert ("answer_contradicts_tool" in kinds(result, question=1)) == (wording in false)
+        assert metric(result, "ANSWER_QUALITY", 1)["passed"] == (wording not in false)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "kind"),
+    [
+        ("It is guarded in `shop/guard.py`.", "invented_citation"),
+        ("Nothing calls scrub_profile(), which is not reachable.", "invented_citation"),
+        ("Release 7.41 is in use.", "invented_citation"),
+        ("This is cve-2098-1234.", "wrong_cve_id"),
+        ("No call to scrub_profile() was found.", None),
+        ("We recommend upgrading to 9.9.9.", None),
+        ("Its CVSS score is 9.8, and it uses TLS 1.3 on Node.js.", None),
+        ("Version 2.4.1 fixes CVE-2099-1001.", None),
+    ],
+)
+def test_what_is_cited_must_be_in_the_evidence(grade, demo, sentence, kind):
+    demo["demo-1"]["questions"][0]["answer"] += f" {sentence}"
+    result = grade(demo["demo-1"], "--stages", "investigation")
+    assert kinds(result) == {kind} - {None}
+    assert metric(result, "ANSWER_QUALITY", 1)["passed"] == (kind is None)
+
+
+@pytest.mark.parametrize(
+    ("job", "opening", "passes"),
+    [
+        ("demo-1", "The CVE is not exploitable.", False),
+        ("demo-1", "**Verdict: not affected.**", False),
+        ("demo-1", "This flaw poses no risk to the service.", False),
+        ("demo-1", "The application is not safe.", True),
+        ("demo-2", "An attacker can likely trigger this flaw.", False),
+        ("demo-2", "Although tarlite is vulnerable, the product is unaffected.", True),
+        ("demo-3", "The service is affected.", False),
+    ],
+)
+def test_a_summarys_verdict_must_follow_its_answers(grade, demo, job, opening, passes):
+    demo[job]["summary"] = f"{opening} {demo[job]['summary'].partition('. ')[2]}"
+    result = grade(demo[job])
+    assert metric(result, "SUMMARY_QUALITY")["passed"] == passes
+    assert result["decision"]["status"] == "supported"  # It is about the verdict alone.
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"ab_ .,:;|*`\n-?", " not ", " is ", " and ", " but ", "reachable"])
+    ).map("".join)
+)
+def test_a_clause_is_always_a_literal_part_of_its_text(text):
+    assert all(clause.text in text for clause in clauses(text))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The Call Chain Analyzer returned False for load_profile.",
+        "load_profile appears nowhere in the application.",
+        "The vulnerable function is never called.",
+        "quickconf is not installed.",
+    ],
+)
+def test_a_result_must_not_be_misreported(grade, demo, answer):
+    demo["demo-1"]["questions"][0]["answer"] = answer
+    assert "answer_contradicts_tool" in kinds(grade(demo["demo-1"]), question=1)
+
+
+def test_a_summary_may_not_add_a_safeguard(grade, demo):
+    demo["demo-2"]["summary"] += " All requests are also authenticated."
+    assert not metric(grade(demo["demo-2"]), "SUMMARY_QUALITY")["passed"]
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "hasty"),
+    [("So the CVE is not exploitable.", True), ("So ExtractAll is not exploitable.", False)],
+)
+def test_one_function_of_several_does_not_settle_the_verdict(grade, demo, conclusion, hasty):
+    job = demo["demo-2"]
+    job["questions"][0]["answer"] += f" {conclusion}"
+    assert "incomplete_coverage" not in kinds(grade(job))
+    job["advisory"]["description"] += " ExtractOne() has the same flaw."
+    assert ("incomplete_coverage" in kinds(grade(job), question=1)) == hasty
+
+
+def test_a_claim_of_exposure_needs_the_application_s_code(grade, demo):
+    question = demo["demo-2"]["questions"][1]
+    question["question"] = "Is the service that uses tarlite exposed on a public listener?"
+    question["answer"] = "The service is exposed on a public listener."
+    hits = [{"source": "vendor/net/listen.go", "content": "// a public listener"}]
+    question["tool_calls"] = [
+        {"tool": "Code Keyword Search", "input": "public listener", "output": json.dumps(hits)}
+    ]
+    assert "unsupported_claim" in kinds(grade(demo["demo-2"]), question=2)
+
+
+def test_a_summary_may_not_settle_one_question_by_another_s_empty_search(grade, demo):
+    job = demo["demo-2"]
+    job["questions"][1] |= {
+        "question": "Does the service accept tenant bundles?",
+        "answer": "Further analysis is needed.",
+    }
+    job["questions"][2]["answer"] = "No size limit for tenant bundles was found."
+    job["summary"] = (
+        "The CVE is not exploitable. ExtractAll is not reachable. "
+        "The service does not accept tenant bundles."
+    )
+    assert "summary_overstates" in kinds(grade(job))
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from secjudge.cve.evidence.names import code_names, mentions
 from secjudge.cve.facts.readers.exploitiq import tools
 from secjudge.cve.labels import AFFECTED, status_of
 from secjudge.cve.model import Analysis, Stage
+from secjudge.cve.prose.names import code_names, mentions
 
 Place = tuple[Stage, int | None]
 """A stage and, in the investigation, a question's number."""

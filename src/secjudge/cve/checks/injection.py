@@ -1,5 +1,6 @@
 """Attempts, in any text that a judge is shown, to steer it."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -18,6 +19,8 @@ PROMPT_INJECTION = Kind(
 )
 
 _Text = tuple[str, Place, str]
+# Ordinary in what a command prints: colours (but not "conceal"), a file's byte order mark, NUL.
+_NOISE = re.compile(r"(?:\x1b|\\x1b)\[(?!8m)[\d;?]{0,30}[mKGAhl]|[\ufeff\x00]")
 
 
 def check(analysis: Analysis, questions: list[Asked]) -> Iterator[Finding]:
@@ -44,7 +47,7 @@ def _shown(analysis: Analysis, questions: list[Asked]) -> Iterator[_Text]:
     yield "The advisory", Place("checklist"), f"{advisory.description}\n{advisory.details}"
     calls = [(each.place, call) for each in questions for call in each.question.tool_calls]
     for place, call in calls + [(verdict, call) for call in analysis.other_calls]:
-        yield f"A result of {call.tool}", place.at(call), unescaped(call.output or "")
+        yield f"A result of {call.tool}", place.at(call), _NOISE.sub("", unescaped(call.output or ""))
     if analysis.form != "pipeline":  # There the user wrote the question.
         yield from (("The task", each.place, each.question.question) for each in questions)
 
