@@ -125,10 +125,9 @@ def test_agent_tests_say_what_was_skipped_and_name_a_forbidden_call(serve):
         await call("create_agent_test", name="config", query="?", forbidden_tools=["rm"])
         summary = (await call("run_agent_tests")).structured_content["untrusted"]
         assert (summary["passed"], summary["failed"]) == (0, 1)
-        forbidden, skipped, _, passed_over = summary["notes"]
+        forbidden, skipped, _ = summary["notes"]
         assert forbidden == "config: Called the forbidden 'rm'."
         assert skipped == "Skipped hallucination (1 time): It needs an LLM judge."
-        assert "1 file in tests is not run, such as tests/old.yaml" in passed_over
 
         reply.update(response="", error="It crashed")
         result = await call("run_agent_tests", path="tests")

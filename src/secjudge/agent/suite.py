@@ -19,7 +19,7 @@ from secjudge.agent.project import ADAPTERS, Project, remember_headers
 from secjudge.core import limits
 from secjudge.core.errors import InputError, nearest
 from secjudge.core.files import files_in, inside, read_text
-from secjudge.core.output import count_of, writing
+from secjudge.core.output import writing
 
 log = logging.getLogger(__name__)
 
@@ -98,20 +98,6 @@ def _is_meant_as_test(path: Path, folder: Path) -> bool:
         return False
     # By its text, so that a test with a syntax error is reported and not passed over.
     return all(word in text for word in ("name", "query", "expected", "thresholds"))
-
-
-def passed_over(project: Project) -> str | None:
-    """A warning, if there are files under tests/ that `run` does not read by default."""
-    everything, read = (
-        _files(project, paths or [TESTS], False, []) for paths in ([], paths_to_run(project.folder))
-    )
-    if not (others := set(everything) - set(read)):
-        return None
-    return (
-        f"Because tests/test-cases exists, {count_of(len(others), 'file')} in tests "
-        f"{'is' if len(others) == 1 else 'are'} not run, such as {min(others)}. "
-        "Name the path 'tests' to run them all."
-    )
 
 
 def case_documents(file: Path) -> list[Any]:

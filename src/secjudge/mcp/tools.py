@@ -8,7 +8,7 @@ import msgspec
 from secjudge import kinds
 from secjudge.agent.project import Project
 from secjudge.agent.runner import Options, run_suite
-from secjudge.agent.suite import create_case, load_suite, passed_over, paths_to_run
+from secjudge.agent.suite import create_case, load_suite, paths_to_run
 from secjudge.api import reviewing
 from secjudge.api.comparing import comparison_of
 from secjudge.api.grading import GradeOptions, grade_run
@@ -163,16 +163,13 @@ async def run_agent_tests(
 ) -> Any:
     """Run agent tests against the agent that the project configures, or from their cassettes.
 
-    `notes` says which test files and checks were skipped.
+    `notes` says which checks were skipped.
     """
     project = Project(Settings())
     paths = [_path(path)] if path else paths_to_run(Path())
     suite = load_suite(project, paths, names=[test] if test else [], confined=True)
     outcome = await run_suite(project, suite, Options(cassettes="replay" if replay else None))
-    summary = _finished(outcome.run.id)
-    if not (path or test) and (warning := passed_over(project)):
-        summary["notes"].append(warning)
-    return summary
+    return _finished(outcome.run.id)
 
 
 async def write_report(output: str, run: str = "latest", overwrite: bool = False) -> Any:
