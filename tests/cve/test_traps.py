@@ -38,7 +38,8 @@ def test_each_sound_trap_is_proved_on_quoted_evidence(decisions):
 
 def test_every_quote_stands_in_a_tool_s_output(decisions):
     for job in json.loads((shared("traps") / "analyses.json").read_text()):
-        calls = [call for each in job["questions"] for call in each["tool_calls"]]
+        calls = [call for each in job.get("questions", []) for call in each["tool_calls"]]
+        calls += job.get("other_calls", [])
         for each in decisions[job["job_id"]]["evidence"]:
             if each["origin"] == "trace":
                 assert any(each["quote"] in call["output"] for call in calls), job["job_id"]
