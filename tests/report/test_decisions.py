@@ -1,10 +1,12 @@
 """What every format says of a decision."""
 
 import csv
+import html
 import json
 import os
 import pty
 import re
+import shlex
 import subprocess
 import sys
 from contextlib import suppress
@@ -76,6 +78,18 @@ def test_a_proof_that_another_job_contradicts_is_withheld(decided, job, written)
     decided((job(), SUPPORTED), (again, {"status": "hold", "cause": "contradicted"}))
     assert json.loads(written("json"))["publishable"] == 0
     assert "| withheld | Job again found counter-evidence" in written("md")
+
+
+def test_the_pages_command_records_a_review_that_the_next_report_shows(cli, decided, job, written):
+    decided((job(job_id="-it's mine"), {"status": "hold", "cause": "unproven"}))
+    command = html.unescape(re.search(r"<code>secjudge (review .*?)</code>", written("html"))[1])
+    filled = command.replace("LABEL", "vulnerable").replace("TEXT", "Seen.").replace("NAME", "qa")
+    assert cli(*shlex.split(filled)).code == 0
+    assert "| reviewed | qa, on " in written("md")
+    assert "<b>Affected.</b>" in written("html")
+    assert verdict_cases(written("xml")) == ["system-out"]
+    decided((job(component_version="v2"), {"status": "hold", "cause": "unproven"}))
+    assert "no longer holds: the product changed from v1 to v2" in written("html")
 
 
 def test_a_job_with_no_overall_score_is_never_shown_as_passed(decided, job, written):
