@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import os
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from secjudge.core.records import read_records
 from secjudge.core.settings import Settings
 from secjudge.report.view import View
 from secjudge.runs.model import Run, RunKind
-from secjudge.runs.store import Store
+from secjudge.runs.store import Store, store_path
 
 # Each of these packages has a `results.KIND` and a `view.run.VIEW`. They load only when needed.
 _KINDS = ("cve", "bench", "agent")
@@ -29,12 +30,22 @@ def view_of(run: Run) -> View:
 
 
 def load_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:
-    """`name` is a run id, `latest` (of `kind`, if given) or a results file."""
-    path = settings.folder / name
-    if name != "latest" and (path.exists() or path.suffix or not isinstance(name, str)):
-        return _read_results(Path(name) if settings.folder == Path.cwd() else path)
+    """`name` is a run's id or name, `latest` (of `kind`, if given) or a results file."""
+    path = Path(name) if settings.folder == Path.cwd() else settings.folder / name
+    is_file = os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112 - no raising
+    if name != "latest" and (is_file or not isinstance(name, str)):
+        return _read_results(path)
+    looks_like_file = bool(path.suffix) or os.path.isdir(path)  # noqa: PTH112
+    if looks_like_file and not store_path(settings).exists():
+        return _read_results(path)
     with Store(settings) as store:
-        return store.with_subjects(store.find(str(name), kind))
+        try:
+            run = store.find(str(name), kind)
+        except InputError:
+            if looks_like_file and name != "latest":  # The reader says what is wrong with it.
+                return _read_results(path)
+            raise
+        return store.with_subjects(run)
 
 
 def _read_results(path: Path) -> Run:

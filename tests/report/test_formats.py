@@ -244,7 +244,7 @@ def test_a_bench_report_and_its_spot_check_sheet(cli, bench):
         (("latest",), "--output"),
         (("test_results.json", "--output", "test_results.json"), "both an input and an output"),
         (("jobs.json", "--output", "report.html"), "holds no secjudge results"),
-        (("no-such-run", "--output", "report.html"), "neither a results file nor a run id"),
+        (("no-such-run", "--output", "report.html"), "neither a results file nor a run"),
         (("latest", "--sheet", "sheet.csv"), "no spot-check sample"),
     ],
 )

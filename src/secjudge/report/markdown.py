@@ -30,7 +30,7 @@ def markdown(view: View) -> Iterator[str]:
 
 def _table(table: Table) -> Iterator[str]:
     yield f"\n### {table.title}\n\n"
-    yield _row(column.lstrip(">") for column in table.columns)
+    yield _row(_text(column.lstrip(">")) for column in table.columns)
     yield _row("--:" if column.startswith(">") else "---" for column in table.columns)
     for row in table.rows[:_MOST_ROWS]:
         yield _row(map(_text, row))

@@ -14,7 +14,8 @@ from secjudge.report.view import View, figure
 
 def page(*views: View) -> Iterator[str]:
     """All text is written into the markup, escaped. The page embeds no data for a script."""
-    packages = [__package__, *(type(view).__module__.rpartition(".")[0] for view in views)]
+    classes = [each for view in views for each in type(view).__mro__ if issubclass(each, View)]
+    packages = dict.fromkeys(each.__module__.rpartition(".")[0] for each in classes)
     loader = ChoiceLoader([PackageLoader(package) for package in packages])
     templates = Environment(
         loader=loader,
