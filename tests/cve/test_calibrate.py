@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics
+from support import shared
 from support.server import Response, completion, ratings
 
 from secjudge.cve.calibration.agreement import figures
+from secjudge.cve.calibration.decisions import Errors
 
 
 def share(out, title):
@@ -80,6 +83,40 @@ def test_a_sheet_goes_to_a_person_and_back(cli, separator, encoding):
     assert re.search(r"balanced accuracy +0.833", out)
     assert re.search(r"recall +0.667", out)
     assert "20 disputed or blank" in out
+    assert re.match(r".*\nWrong verdicts released: 1 of 3 .*\n  demo-3 .*\nRight.*: 0 of 2", out)
+
+
+def test_decisions_are_measured_against_expected_verdicts(cli):
+    triage = shared("triage")
+    cli("grade", "--jobs-file", triage / "runs")
+    out = cli("calibrate", "--expected", triage / "vex_bench.jsonl").out
+    assert re.match(r".*\nWrong verdicts released: 0 of 18 .*\nRight .*: \d+ of 18", out)
+
+
+def test_decisions_are_measured_against_reviews(cli):
+    cli("demo")
+    assert "secjudge review" in cli("calibrate", "--reviews").err
+    for job, label in ("demo-1", "code_not_present"), ("demo-2", "code_not_present"):
+        cli("review", "--job", job, "--label", label, "--reason", "Read it.", "--reviewer", "me")
+    out = cli("calibrate", "--reviews").out
+    assert (share(out, "released"), share(out, "waiting")) == (1, 0)
+    assert "demo-1 CVE-2099-1001 vulnerable (proved)" in out
+
+
+def test_a_verdict_with_no_score_can_be_labelled(cli):
+    Path("job.json").write_text(
+        '{"job_id": "a", "cve_id": "CVE-2099-1", "questions": [], "verdict": {"label": "vulnerable"}}'
+    )
+    cli("grade", "--jobs-file", "job.json")
+    assert "1 item" in cli("calibrate", "--sheet", "sheet.csv").out
+    Path("labels.csv").write_text("job_id,stage,question,label\na,justification,,sound")
+    assert share(cli("calibrate", "--labels", "labels.csv").out, "waiting") == 1
+
+
+@pytest.mark.parametrize(("erred", "total"), [(0, 17), (3, 18), (5, 5)])
+def test_the_interval_agrees_with_scipy(erred, total):
+    expected = binomtest(erred, total).proportion_ci(method="wilson")
+    assert Errors([None] * erred, total).interval == pytest.approx(tuple(expected), abs=1e-6)
 
 
 @pytest.mark.parametrize(

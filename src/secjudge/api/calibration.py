@@ -1,19 +1,23 @@
-"""`calibrate` with planted defects, from end to end."""
+"""`calibrate` from end to end: finding the truth about a run, and planting defects."""
 
 import random
 from contextlib import aclosing
+from pathlib import Path
 
 from secjudge.core.errors import InputError
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress
+from secjudge.cve.calibration.decisions import Known, by_expectation, by_review
 from secjudge.cve.calibration.planting import Planting, plant
 from secjudge.cve.demo import DEMO_JOBS, SOUND_DEMO_JOBS
+from secjudge.cve.expected import Expectations
 from secjudge.cve.grade import Grader
 from secjudge.cve.inputs.job import read_job
 from secjudge.cve.inputs.local import LocalFiles
 from secjudge.cve.inputs.source import Selection
 from secjudge.cve.model import Analysis, JobResult
 from secjudge.cve.results import from_subject
+from secjudge.cve.review.standing import Reviews
 from secjudge.cve.run import open_grader
 from secjudge.kinds import load_run
 from secjudge.runs.executors import open_workers
@@ -29,6 +33,28 @@ def graded_jobs(run: str, settings: Settings) -> tuple[JudgeInfo, list[JobResult
     if loaded.kind != "cve":
         raise InputError(f"{run} is a {loaded.kind} run", "Name a run of 'secjudge grade'.")
     return loaded.judge, [from_subject(subject) for subject in loaded.subjects]
+
+
+def expected_verdicts(results: list[JobResult], path: Path) -> list[Known]:
+    expectations = Expectations(path)
+    for result in results:
+        result.expected = None
+        expectations.annotate(result)
+    if not (known := by_expectation(results)):
+        raise InputError(
+            f"No case in {path} fits a job of this run that says affected or not affected",
+            "Cases match on the CVE and on the repository and ref, image and tag, or RPM package.",
+        )
+    return known
+
+
+def reviewed_verdicts(results: list[JobResult], settings: Settings) -> list[Known]:
+    if not (known := by_review(results, Reviews(settings.reviews).in_force(results))):
+        raise InputError(
+            f"No review in {settings.reviews} holds for a verdict of this run",
+            "Record some with 'secjudge review'.",
+        )
+    return known
 
 
 async def plant_defects(

@@ -83,8 +83,6 @@ class Grader:
     async def grade(
         self, analysis: Analysis, checked: Checked, only: Item | None = None
     ) -> JobResult:
-        if not isinstance(checked, Checked):
-            checked = await checked
         items = [only] if only else [i for stage in self.stages for i in items_of(analysis, stage)]
         replies = await tasks.gather(self._ask(analysis, checked, item) for item in items)
 

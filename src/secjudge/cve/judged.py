@@ -4,7 +4,6 @@ The judge lists what must be true for the verdict to hold, and backs each point 
 finds each quote in the evidence, so praise alone releases nothing.
 """
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,26 +13,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from secjudge.cve.checks.injection import PROMPT_INJECTION
-from secjudge.cve.facts.model import Facts, Failed, NoMatch, NotLocated
-from secjudge.cve.labels import MEANINGS, clean_label, status_of
-from secjudge.cve.model import Analysis, Decision, Evidence, Finding, ToolCall
+from secjudge.cve.facts.model import Facts
+from secjudge.cve.labels import MEANINGS, UNKNOWN, clean_label, status_of
+from secjudge.cve.model import Analysis, Decision, Evidence, Finding
 from secjudge.cve.scoring.items import is_traced
-from secjudge.cve.scoring.outputs import is_hearsay, unwrapped
-from secjudge.cve.scoring.witnessed import line_of, witnessed
+from secjudge.cve.scoring.quotes import Quotes, Searches, searches_of
+from secjudge.cve.scoring.witnessed import witnessed
 from secjudge.judge.panel import Opinion
-from secjudge.judge.ratings import Further, RatingTask, as_written, squeezed, strict_object
+from secjudge.judge.ratings import Further, RatingTask, as_written, strict_object
 
 # On the scale from 0 to 4. A rating between the two neither supports a verdict nor holds one.
 _REJECTS, _ACCEPTS = 1, 3
 _LEAST_POINTS, _MOST_POINTS = 2, 12
-_LEAST_QUOTE_CHARS, _LEAST_OWN_CHARS = 8, 3
-# Room for a wrapper such as {"exit_code": 1, "output": ""}, or for "No matches found".
-_EMPTY_OUTPUT_CHARS = 120
-_ECHOED_WORDS = 5
-# The gaps that leave nothing to weigh. Whether a narrowed search was enough is for the judge.
-_NO_RESULT = ("it failed", "it hid its errors", "it may not have run")
-_WORD, _KEY = re.compile(r"\w+"), re.compile(r"""["'](\w+)["']:""")
-
 _REVIEW = "Check the judge's objection against the evidence, and record a review."
 
 _CRITERIA = {
@@ -69,11 +60,10 @@ a line of it.
 
 
 class Grounds(Struct):
-    """What code knows that the judge's quotes are checked against, besides the tool outputs."""
+    """What code knows that bears on the judge's word."""
 
     witnessed: list[Evidence]
-    void_calls: set[int]
-    """Places in `Analysis.all_calls` of those that failed, and so show no absence."""
+    searches: Searches
     doubt: str | None
     """Why no judge's word can release this verdict, as a clause."""
 
@@ -96,19 +86,12 @@ class _Case(NamedTuple):
 
 
 def grounds_of(analysis: Analysis, facts: Facts, findings: Sequence[Finding]) -> Grounds:
-    searches = facts.of(NoMatch)
-    # Some agents mark a search that finds nothing as an error, for its exit code.
-    marked = {place for place, call in enumerate(analysis.all_calls) if call.failed}
-    void = marked - {each.call for each in searches}
-    broken = (each for each in searches if each.gap in _NO_RESULT)
-    for fact in (*facts.of(Failed), *facts.of(NotLocated), *broken):
-        void |= set() if fact.call is None else {fact.call}
     doubt = None
     if any(each.kind == PROMPT_INJECTION.name for each in findings):
         doubt = "the job holds text that could steer it"
     elif is_traced(analysis) and not all(q.calls_recorded or q.failure for q in analysis.questions):
         doubt = "some tool calls are missing, and they may show the opposite"
-    return Grounds(witnessed(facts), void, doubt)
+    return Grounds(witnessed(facts), searches_of(analysis, facts), doubt)
 
 
 def with_points(task: RatingTask) -> RatingTask:
@@ -131,7 +114,7 @@ def weigh(
         return objection
     if decision.status == "supported":
         return decision
-    quotes = _Quotes(analysis.all_calls, grounds)
+    quotes = Quotes(analysis.all_calls, grounds.searches, grounds.witnessed)
     cases = [_case(opinion, quotes) for opinion in opinions]
     if short := min((c for c in cases if c.gap), key=lambda c: not c.holds, default=None):
         return _not_released(decision, short)
@@ -171,7 +154,7 @@ def _not_released(decision: Decision, case: _Case) -> Decision:
     return Decision("hold", reason, "unproven", evidence=decision.evidence, next_step=next_step)
 
 
-def _case(opinion: Opinion, quotes: "_Quotes") -> _Case:
+def _case(opinion: Opinion, quotes: Quotes) -> _Case:
     points = _points(opinion)
     if missing := next((each for each in points if not each.shown), None):
         gap = f"The judge finds no evidence for this: {missing.point}"
@@ -180,15 +163,15 @@ def _case(opinion: Opinion, quotes: "_Quotes") -> _Case:
         if (rating := opinion.ratings[name]).rating < _ACCEPTS:
             gap = f"The judge has a doubt: {rating.evidence}"
             return _Case([], gap, _next_step(opinion), holds=True)
-    evidence, texts = [], []
+    evidence, quoted = [], []
     for point in points:
-        if not (found := quotes.find(point)):
+        if not (found := quotes.find(as_written(point.quote or ""), point.step or 0)):
             gap = f"The judge's quote for this did not stand up: {point.point}"
             return _Case([], gap, f"Check that this is true: {point.point}")
         evidence.append(replace(found.evidence, shows=point.point))
-        texts.append(found)
-    distinct = {each.identity for each in texts if each.evidence.origin != "advisory"}
-    if len(distinct) < _LEAST_POINTS or not any(each.is_positive for each in texts):
+        quoted.append(found)
+    distinct = {each.identity for each in quoted if each.evidence.origin != "advisory"}
+    if len(distinct) < _LEAST_POINTS or not any(each.is_positive for each in quoted):
         return _Case([], "The judge quotes too little evidence to support it.")
     return _Case(evidence)
 
@@ -217,82 +200,9 @@ def _label(analysis: Analysis, opinions: Sequence[Opinion]) -> str | None:
     """The one that all models name, or else the agent's if all accept it. Never the opposite."""
     own = analysis.verdict.label
     named = {clean_label(str(each.further.get("label"))) for each in opinions}
-    if {status_of(label) for label in named} != {status_of(own)}:
+    if status_of(own) == UNKNOWN or {status_of(label) for label in named} != {status_of(own)}:
         return None
     if len(named) == 1:
         return named.pop()
     accepted = all(each.ratings["label_supported"].rating >= _ACCEPTS for each in opinions)
     return own if accepted else None
-
-
-class _Found(NamedTuple):
-    evidence: Evidence
-    identity: object
-    """Two points with the same one rest on the same evidence."""
-    is_positive: bool
-    """It shows something of the product, as opposed to an empty result or the advisory."""
-
-
-class _Quotes:
-    """Finds the judge's quotes in what tools wrote and in the independent evidence."""
-
-    def __init__(self, calls: Sequence[ToolCall], grounds: Grounds) -> None:
-        self._calls, self._grounds = calls, grounds
-        self._inputs = [squeezed(call.input) for call in calls]
-        self._outputs = [
-            () if place in grounds.void_calls and _is_bare(call) else _quotable(call)
-            for place, call in enumerate(calls)
-        ]
-
-    def find(self, point: _Point) -> _Found | None:
-        quote, place = as_written(point.quote or ""), (point.step or 0) - 1
-        return self._in_outputs(quote) or self._witnessed(quote) or self._absence(quote, place)
-
-    def _in_outputs(self, quote: str) -> _Found | None:
-        text = squeezed(quote)
-        if len(text) < _LEAST_QUOTE_CHARS:
-            return None
-        for call, sent, returned in zip(self._calls, self._inputs, self._outputs, strict=True):
-            # From here on it may be the agent's own text: an echo, or a file that it wrote.
-            if text in sent:
-                return None
-            if any(text in each for each in returned) and _is_the_tools_own(quote, call):
-                found = Evidence(side="for", origin="trace", quote=quote, span_id=call.span_id)
-                return _Found(found, text, is_positive=True)
-        return None
-
-    def _witnessed(self, quote: str) -> _Found | None:
-        text = squeezed(quote)
-        for each in self._grounds.witnessed if len(text) >= _LEAST_QUOTE_CHARS else ():
-            if text in squeezed(line_of(each)):
-                return _Found(each, each, is_positive=each.origin != "advisory")
-        return None
-
-    def _absence(self, quote: str, place: int) -> _Found | None:
-        if not (0 <= place < len(self._calls) and _is_bare(call := self._calls[place])):
-            return None
-        if not any(squeezed(quote) in each for each in self._outputs[place]):
-            return None
-        found = Evidence(side="for", origin="trace", quote=call.output or "", span_id=call.span_id)
-        return _Found(found, (call.tool, call.input), is_positive=False)
-
-
-def _is_bare(call: ToolCall) -> bool:
-    return len(call.output or "") <= _EMPTY_OUTPUT_CHARS
-
-
-def _quotable(call: ToolCall) -> tuple[str, ...]:
-    """The output in both forms that a judge may quote."""
-    if call.output is None or is_hearsay(call):
-        return ()
-    return squeezed(call.output), squeezed(unwrapped(call.output))
-
-
-def _is_the_tools_own(quote: str, call: ToolCall) -> bool:
-    """Whether it says more than the call's input and the keys that wrap every result."""
-    words, sent = quote.split(), " ".join(call.input.split())
-    runs = (words[at : at + _ECHOED_WORDS] for at in range(len(words) - _ECHOED_WORDS + 1))
-    if any(" ".join(run) in sent for run in runs):
-        return False
-    given = {*_WORD.findall(call.input), *_KEY.findall(call.output or "")}
-    return len("".join(set(_WORD.findall(quote)) - given)) >= _LEAST_OWN_CHARS

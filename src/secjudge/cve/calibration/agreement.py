@@ -15,13 +15,15 @@ from secjudge.core.files import convert, open_text
 from secjudge.core.output import visible
 from secjudge.core.records import Record, read_records
 from secjudge.core.tables import read_table, write_table
+from secjudge.cve.calibration.decisions import Known
 from secjudge.cve.labels import clean_id
-from secjudge.cve.model import JobResult, MetricScore, ToolCall
+from secjudge.cve.model import JobResult, ToolCall
 
+_VERDICT = "justification"
 _STAGE_OF_METRIC = {
     "AGENT_LOOP_ANSWER_QUALITY": "investigation",
     "SUMMARY_QUALITY": "summary",
-    "JUSTIFICATION_QUALITY": "justification",
+    "JUSTIFICATION_QUALITY": _VERDICT,
 }
 _COLUMNS = ("job_id", "cve_id", "stage", "question", "label", "asked", "text", "evidence")
 _IS_DEFECTIVE = {
@@ -50,47 +52,67 @@ class Agreement(Struct):
     """Labelled, but with no score in the run."""
 
 
+class Labelled(NamedTuple):
+    verdicts: list[Known]
+    agreement: Agreement | None
+    """None when no labelled item has a score, as under the keyless judge on transcripts."""
+
+
+class _Item(NamedTuple):
+    result: JobResult
+    stage: str
+    question: int | None
+    passed: bool | None
+    """None for a verdict that has a decision and no score."""
+
+
 def write_sheet(results: Iterable[JobResult], path: Path) -> int:
     """The sheet has no scores, so that they cannot sway the labels. Returns its row count."""
-    rows = [_row(result, stage, metric) for result in results for stage, metric in _items(result)]
+    rows = [_row(item) for result in results for item in _items(result)]
     write_table(path, _COLUMNS, rows)
     return len(rows)
 
 
-def measure(results: Sequence[JobResult], path: Path) -> Agreement:
-    scored: dict[tuple[str, str, int | None], dict[str, bool]] = defaultdict(dict)
+def read_labels(results: Sequence[JobResult], path: Path) -> Labelled:
+    items: dict[tuple[str, str, int | None], dict[str, _Item]] = defaultdict(dict)
     for result in results:
-        for stage, metric in _items(result):
-            scored[result.job_id, stage, metric.question][result.cve_id] = not metric.passed
-    by_job: dict[str, Counter[tuple[bool, bool]]] = defaultdict(Counter)
-    seen: dict[tuple[object, ...], bool] = {}
-    left_out = unmatched = 0
+        for each in _items(result):
+            items[result.job_id, each.stage, each.question][result.cve_id] = each
+    labels: dict[tuple[object, ...], tuple[_Item | None, bool]] = {}
+    left_out = 0
     for where, row in _label_rows(path):
         if (defective := _is_defective(row, where)) is None:
             left_out += 1
             continue
         key = _key(row, where)
-        by_cve, cve = scored.get(key, {}), clean_id(str(row.get("cve_id") or ""))
+        by_cve, cve = items.get(key, {}), clean_id(str(row.get("cve_id") or ""))
         if not cve and len(by_cve) > 1:
             raise InputError(f"{where} fits several CVEs of one job", "Add a cve_id column.")
         cve = cve or next(iter(by_cve), "")
-        if seen.get((*key, cve), defective) != defective:
+        if labels.setdefault((*key, cve), (by_cve.get(cve), defective))[1] != defective:
             raise InputError(f"{where} contradicts an earlier label of that item", "Remove one.")
-        if cve not in by_cve:
-            unmatched += 1
-        elif (*key, cve) not in seen:
-            by_job[key[0]][defective, by_cve[cve]] += 1
-        seen[*key, cve] = defective
-    if not by_job:
+    matched = [(item, defective) for item, defective in labels.values() if item]
+    if not matched:
         raise InputError(
             f"No label in {path} fits a graded item of this run",
             "Fill the label column with sound or defective, and name the run that it is about.",
         )
+    verdicts = [Known(item.result, not bad) for item, bad in matched if item.stage == _VERDICT]
+    return Labelled(verdicts, _agreement(matched, len(labels), left_out))
+
+
+def _agreement(matched: list[tuple[_Item, bool]], labelled: int, left_out: int) -> Agreement | None:
+    by_job: dict[str, Counter[tuple[bool, bool]]] = defaultdict(Counter)
+    for item, defective in matched:
+        if item.passed is not None:
+            by_job[item.result.job_id][defective, not item.passed] += 1
+    if not by_job:
+        return None
     jobs = [by_job[job] for job in sorted(by_job)]
     cells = sum(jobs, Counter())
     names = ("sound_passed", "sound_failed", "defective_passed", "defective_failed")
     counts = {name: cells[name.startswith("defective"), name.endswith("failed")] for name in names}
-    return Agreement(counts, _with_intervals(jobs), left_out, unmatched)
+    return Agreement(counts, _with_intervals(jobs), left_out, labelled - cells.total())
 
 
 def figures(cells: Counter[tuple[bool, bool]]) -> dict[str, float | None]:
@@ -125,16 +147,22 @@ def _ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _items(result: JobResult) -> Iterator[tuple[str, MetricScore]]:
-    for metric in result.metrics:
-        if stage := _STAGE_OF_METRIC.get(metric.metric_name):
-            yield stage, metric
+def _items(result: JobResult) -> Iterator[_Item]:
+    scored = [
+        _Item(result, stage, each.question, each.passed)
+        for each in result.metrics
+        if (stage := _STAGE_OF_METRIC.get(each.metric_name))
+    ]
+    yield from scored
+    if result.verdict.label and all(each.stage != _VERDICT for each in scored):
+        yield _Item(result, _VERDICT, None, None)
 
 
-def _row(result: JobResult, stage: str, metric: MetricScore) -> list[object]:
+def _row(item: _Item) -> list[object]:
+    result, stage, number, _ = item
     analysis = result.analysis
-    if metric.question:
-        question = analysis.questions[metric.question - 1]
+    if number:
+        question = analysis.questions[number - 1]
         texts = question.question, question.answer, _calls(question.tool_calls)
     elif stage == "summary":
         answers = "\n\n".join(f"{each.question}\n{each.answer}" for each in analysis.questions)
@@ -143,7 +171,7 @@ def _row(result: JobResult, stage: str, metric: MetricScore) -> list[object]:
         verdict = f"{analysis.verdict.label}: {analysis.verdict.reason}"
         texts = "Do the tool results back the label?", verdict, _calls(analysis.all_calls)
     cells = (visible(text)[:_CELL_CHARS] for text in texts)
-    return [result.job_id, result.cve_id, stage, metric.question or "", "", *cells]
+    return [result.job_id, result.cve_id, stage, number or "", "", *cells]
 
 
 def _calls(calls: Sequence[ToolCall]) -> str:

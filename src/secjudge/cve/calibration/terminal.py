@@ -3,9 +3,28 @@
 from collections.abc import Mapping
 
 from secjudge.cve.calibration.agreement import Agreement
+from secjudge.cve.calibration.decisions import Decisions
 from secjudge.cve.calibration.planting import REPEATS, Planting, Tally
+from secjudge.cve.labels import short_id
 from secjudge.report.terminal import console, say, table
 from secjudge.runs.model import JudgeInfo
+
+_MOST_NAMED = 10
+
+
+def show_decisions(truth: str, decisions: Decisions) -> None:
+    say(f"Decisions against {truth}")
+    titles = "Wrong verdicts released", "Right verdicts kept waiting"
+    for title, errors in zip(titles, decisions, strict=True):
+        low, high = errors.interval if errors.total else (0, 1)
+        share = _share(len(errors.erred), errors.total)
+        say(f"{title}: {share}, 95% interval {low:.0%} to {high:.0%}", "bold")
+        for result in errors.erred[:_MOST_NAMED]:
+            how = result.decision.basis or result.decision.cause or result.decision.status
+            say(f"  {short_id(result.job_id)} {result.cve_id} {result.verdict.label} ({how})")
+        if (more := len(errors.erred) - _MOST_NAMED) > 0:
+            say(f"  and {more} more")
+    say("")
 
 
 def show_planting(judge: JudgeInfo, planting: Planting) -> None:
@@ -25,7 +44,7 @@ def show_planting(judge: JudgeInfo, planting: Planting) -> None:
 def _show_tallies(what: str, outcome: str, tallies: Mapping[str, Tally], judge: JudgeInfo) -> None:
     if not tallies:
         return
-    # Caps catch planted defects under any judge, so an LLM's own ratings are shown apart.
+    # Exact findings catch some defects under any judge, so an LLM's own ratings are shown apart.
     apart = judge.kind == "llm"
     rows = table(what, ">Tried", f">{outcome}", *([">By the LLM alone"] if apart else []))
     for name, tally in tallies.items():
@@ -43,8 +62,7 @@ def _show_tallies(what: str, outcome: str, tallies: Mapping[str, Tally], judge: 
     say(f"{outcome}: {total}" + (f"; by the LLM alone {alone}" if apart else ""), "bold")
 
 
-def show_agreement(judge: JudgeInfo, agreement: Agreement) -> None:
-    say(f"Judge: {judge}\n")
+def show_agreement(agreement: Agreement) -> None:
     counts = table("Labelled", ">Judge passed", ">Judge failed")
     for label in ("sound", "defective"):
         counts.add_row(
