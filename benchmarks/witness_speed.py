@@ -61,7 +61,7 @@ def grade(folder, source, ref, cves):
     """The median seconds and the peak MiB."""
     verdict = {"label": "code_not_reachable", "status": "FALSE"}
     jobs = [
-        {"job_id": each, "cve_id": each, "ref": ref, "verdict": verdict, "schema_version": 2}
+        {"job_id": each, "cve_id": each, "ref": ref, "verdict": verdict, "questions": []}
         for each in cves
     ]
     (folder / "jobs.json").write_text(json.dumps(jobs))

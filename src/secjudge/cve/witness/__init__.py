@@ -46,11 +46,6 @@ class Witness(Struct, frozen=True):
     def purl_of(self, analysis: Analysis) -> str | None:
         return self.products.purl_of(analysis)
 
-    def files(self) -> list[Path]:
-        """All that it reads, but for the source."""
-        named = (path for each in self.products.entries for path in (each.sbom, each.scan))
-        return [each for each in (self.advisories, *named) if each]
-
     def reader(self) -> "Reader":
         from secjudge.cve.witness.reading import reader_for  # It loads tree-sitter.
 
@@ -99,7 +94,8 @@ def _products(inputs: WitnessInputs) -> Products:
 def _keep_inside(witness: Witness, folder: Path) -> None:
     from secjudge.cve.witness.source.tree import git_dir_of, object_folders
 
-    for path in witness.files():
+    files = (path for each in witness.products.entries for path in (each.sbom, each.scan))
+    for path in filter(None, (witness.advisories, *files)):
         inside(path, folder)
     for source in filter(None, (each.source for each in witness.products.entries)):
         if git_dir := git_dir_of(inside(source, folder)):

@@ -1,5 +1,6 @@
 """Checks each job against the witness as it arrives, and notes what matched nothing."""
 
+import logging
 from collections.abc import Iterable
 
 from secjudge.core.errors import InputError
@@ -7,12 +8,14 @@ from secjudge.cve.model import Analysis, repository_key
 from secjudge.cve.witness import Witness
 from secjudge.cve.witness.products import Product, is_same_revision, name_of, purl_parts
 
+log = logging.getLogger(__name__)
+
 _MOST_NAMED = 50
 
 
 class Matching:
     def __init__(self, witness: Witness) -> None:
-        self.witness = witness
+        self._witness = witness
         self._matched: set[Product] = set()
         self._first: dict[str, tuple[str, Analysis]] = {}
         self._without_product: set[str] = set()
@@ -20,7 +23,7 @@ class Matching:
 
     def admit(self, analysis: Analysis) -> None:
         """Raises `InputError` where the evidence is not that of the job, or cannot be read."""
-        witness = self.witness
+        witness = self._witness
         if witness.advisories and not witness.reader().records_of(analysis.cve_id):
             self._without_record.add(analysis.cve_id)
         if product := witness.products.match(analysis):
@@ -33,14 +36,18 @@ class Matching:
         elif witness.products.entries:
             self._without_product.add(f"{analysis.job_id} ({name_of(analysis)})")
 
-    def notes(self) -> list[str]:
-        idle = {str(each) for each in self.witness.products.entries if each not in self._matched}
+    def report(self) -> list[str]:
+        """Warns of what matched nothing, and returns those sentences."""
+        idle = {str(each) for each in self._witness.products.entries if each not in self._matched}
         lists = {
             "These products match no job": idle,
             "These jobs match no product, or several": self._without_product,
             "The advisories have no record of": self._without_record,
         }
-        return [f"{what}: {_listed(names)}." for what, names in lists.items() if names]
+        notes = [f"{what}: {_listed(names)}." for what, names in lists.items() if names]
+        for note in notes:
+            log.warning("%s", note)
+        return notes
 
     def _refuse_another(self, analysis: Analysis, is_of_one_commit: bool) -> None:
         """One product's SBOM would prove things of another that are not so."""

@@ -64,7 +64,7 @@ def read_products(path: Path) -> Products:
         product = _product(value, where, path.absolute().parent)
         names = (repository_key(product.repository or ""), product.ref or "", product.image or "")
         key = names if any(names) else (product.purl or "",)
-        if not any(key) and len(records) > 1:
+        if not any(key) and (len(records) > 1 or product == Product()):
             raise InputError(f"{where} names no product", "Give its repository, image or purl.")
         if entries.setdefault(key, product) != product:
             raise InputError(f"{where} lists {product} a second time", "Keep one entry for it.")

@@ -40,6 +40,8 @@ class Sought:
         self._modules = {each.module for each in everything if each.module}
         self._short_names = {short_name(each) for each in self.packages}
         names = [name for each in self.packages for name in import_names(each)]
+        if self._language == "python":
+            self._short_names.update(names)
         if self._language == "go" and self._imports:
             # What is internal runs behind the package above it.
             names = [_INTERNAL.sub("", each) for each in self._imports]
