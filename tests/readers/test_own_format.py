@@ -103,10 +103,10 @@ def test_mistakes_are_named(complaint, value, message):
 
 
 def test_the_example_in_the_docs_is_graded(cli):
-    page = (ROOT / "docs" / "own-pipeline.md").read_text()
+    page = (ROOT / "docs" / "inputs.md").read_text()
     Path("analyses.json").write_text(re.search(r"```json\n(.*?)```", page, re.S)[1])
     jsonschema.validate(json.loads(Path("analyses.json").read_text()), schema("analysis"))
-    outcome = cli(*shlex.split(re.search(r"^secjudge (grade .*)", page, re.M)[1]))
+    outcome = cli(*shlex.split(re.search(r"^secjudge (grade .*analyses.*)", page, re.M)[1]))
     (result,) = outcome.json()
     assert outcome.code == 0
     assert {each["metric_name"] for each in result["ungraded"]} == {"INTEL_SCORE_FIDELITY"}

@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from secjudge.core.errors import InputError
-from secjudge.cve.inputs import own
+from secjudge.cve.inputs import own, vex
 from secjudge.cve.inputs.exploitiq import direct, markdown, records
 from secjudge.cve.inputs.record import JobRecord
 
@@ -18,8 +18,9 @@ class JobFormat(Protocol):
 
 FORMATS: tuple[JobFormat, ...] = (records, own, direct)
 KINDS = (
-    f"--jobs-file reads {', '.join(each.NAME for each in FORMATS)}, {markdown.NAME} and agents' "
-    "transcripts: chat messages, Claude Code and Codex logs, ATIF and OpenTelemetry spans."
+    f"--jobs-file reads {', '.join(each.NAME for each in FORMATS)}, {markdown.NAME}, {vex.NAME} "
+    "and agents' transcripts: chat messages, Claude Code and Codex logs, ATIF and "
+    "OpenTelemetry spans."
 )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from secjudge.core.errors import InputError
 from secjudge.core.files import files_in, open_bytes, whole_text
 from secjudge.core.records import NotJson, Record, parse_records
-from secjudge.cve.inputs import formats, transcripts
+from secjudge.cve.inputs import formats, transcripts, vex
 from secjudge.cve.inputs.exploitiq import markdown
 from secjudge.cve.inputs.record import JobRecord
 from secjudge.cve.inputs.source import MOST_PROBLEMS
@@ -75,7 +75,7 @@ class _JobFile:
         leading = []
         for where, value in islice(values, _MOST_LEADING):
             leading.append(Record(where, value))
-            if formats.format_of(value):
+            if formats.format_of(value) or vex.recognises(value):
                 break
             if isinstance(value, dict):
                 _refuse_other_kinds(value, where)
@@ -84,11 +84,12 @@ class _JobFile:
                 return
         for where, value in chain(leading, values):
             try:
-                record = formats.read_any(value, where)
+                is_vex = vex.recognises(value)  # It has a job for each statement.
+                jobs = vex.read(value, where) if is_vex else [formats.read_any(value, where)]
             except InputError as error:
                 self._on_fault(error)
             else:
-                yield where, record
+                yield from ((where, job) for job in jobs)
 
     def _values(self, is_named: bool) -> Iterator[Record]:
         path = self._path

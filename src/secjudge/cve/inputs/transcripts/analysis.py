@@ -27,8 +27,10 @@ _ECHOES_A_MODEL = re.compile(
 def analysis_of(transcript: Transcript, job_id: str, named: str | None, where: str) -> Analysis:
     """`named` is the CVE that the user gave."""
     talk = transcript.conversation
-    asked = "\n\n".join(split_advisory(prompt)[0] for prompt in talk.prompts)
+    questions = [split_advisory(prompt)[0] for prompt in talk.prompts]
+    asked = "\n\n".join(questions)
     cve, others = _cve_of(talk, asked, named, where)
+    latest = next(filter(None, map(ids_in, reversed(questions))), [cve])
     product = product_in(asked)
     repository = product.repository or transcript.repository
     # The log's checkout may be another than the one that the task names.
@@ -45,7 +47,7 @@ def analysis_of(transcript: Transcript, job_id: str, named: str | None, where: s
         cve_id=cve,
         form="transcript",
         questions=[question],
-        verdict=verdict_in(question.answer, cve, others),
+        verdict=verdict_in(question.answer, cve, others, latest),
         advisory=_advisory(talk, cve, others),
         no_checklist_reason="A transcript is one question, and has no checklist.",
         component=repository or image,
@@ -95,9 +97,8 @@ def _answer(talk: Conversation) -> str:
         if _HANDS_OVER.fullmatch(call.name) and not call.failed:
             given = loose_json(call.arguments)
             values = list(given.values()) if isinstance(given, dict) else [given or call.arguments]
-            texts = [each for each in values if isinstance(each, str) and "\n" in each]
             is_text = len(values) == 1 and isinstance(values[0], str)
-            said = values if is_text else [call.arguments, *texts] if values else [call.thought]
+            said = values if is_text else [call.arguments] if values else [call.thought]
             return "\n\n".join(filter(None, [*said, talk.answer]))
     return talk.answer
 

@@ -15,10 +15,10 @@ _ADVISORY = re.compile(
     _FLAGS,
 )
 _IS = r"[\"'*`]{0,3}(?:\s?[:=]| is)?[\s\"'*`<]{1,9}"
-_URL = r"(?:https?://|ssh://|git@)[\w.:@-]{1,200}[/:][\w./~-]{0,300}\w"
+_URL = r"(?:(?:https?://|ssh://|git@)[\w.:@-]{1,200}|\bgit(?:hub|lab)\.com)[/:][\w./~-]{0,300}\w"
 _REPOSITORIES = (
     re.compile(
-        rf"({_URL})/?[>`)]?(?:@|,? \(?(?:at|on) (?:commit|ref|tag|branch|revision))", _FLAGS
+        rf"({_URL})/?[>`)]?(?:@(?!v\d)|,? \(?(?:at|on) (?:commit|ref|tag|branch|revision))", _FLAGS
     ),
     re.compile(rf"\b(?:repo|repository|git_repo|repo_url){_IS}(?:at )?({_URL})", _FLAGS),
     re.compile(

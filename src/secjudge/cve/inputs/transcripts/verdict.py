@@ -22,9 +22,10 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 _KEYS = r"verdict|label|status|state|justification|classification|conclusion"
 # It starts a line, a sentence or a member of a JSON object. A quotation does not.
 _FIELD = re.compile(
-    rf"(?:^[ \t]{{0,40}}(?:\d\.)?|[.,;] |[{{,]\s{{0,40}}(?=[\"']))[-#*_`\"'<| ]{{0,9}}"
+    rf"(?:^[ \t]{{0,40}}(?:\d\.|[^\w\x00-\x7f“‘«]{{1,3}})?"
+    rf"|[.,;] |[{{,]\s{{0,40}}(?=[\"']))[-#*_`\"'<| ]{{0,9}}"
     rf"(?:(?:final|overall|my|vex|triage|justification)[ _]){{0,2}}({_KEYS})(?: for [\w-]{{1,30}})?"
-    r"[*_`\"' ]{0,4}(?:[:=>|]|$)[*_\s]{0,40}(?=(\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|.{0,200}))",
+    r"[*_`\"' ]{0,4}(?:[:=>|–—]|- |$)[*_\s]{0,40}(?=(\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|.{0,200}))",
     _FLAGS,
 )
 _FLAG = re.compile(r"\"(?:is_)?(?:affected|vulnerable|exploitable)\": ?(true|false)\b")
@@ -48,14 +49,20 @@ class _Statement(NamedTuple):
     terms: list[_Term]
 
 
-def verdict_in(answer: str, cve: str, others: list[str]) -> Verdict:
-    """`others` are the other CVEs that the task asks about."""
+def verdict_in(answer: str, cve: str, others: list[str], latest: list[str]) -> Verdict:
+    """`others` are the other CVEs that the task asks about, and `latest` those it asked last."""
     if not answer.strip():
         return Verdict(unclear="The transcript ends without an answer.")
     text = answer.replace("\r\n", "\n").replace("\\_", "_")
-    statements = list(_in_fields(text)) or list(_elsewhere(text))
+    if text.lstrip().startswith(("{", "```json")):  # A member's text may end in a verdict.
+        text = text.replace("\\n", "\n")
+    statements = list(_in_fields(text))
+    if not statements:
+        statements = list(_elsewhere(text))
+    elif statements[-1].terms and not any(t.label for each in statements for t in each.terms):
+        statements += [each for each in _in_prose(text) if each.terms]
     if others:
-        statements = _about(cve, others, statements, text)
+        statements = _about(cve, [cve, *others], latest, statements, text)
     terms = list(dict.fromkeys(term for each in statements for term in each.terms))
     statuses, labels = {term.status for term in terms}, {term.label for term in terms} - {None}
     if statements and not statements[-1].terms:
@@ -78,14 +85,21 @@ def _in_fields(text: str) -> Iterator[_Statement]:
     for found in _FIELD.finditer(text):
         value, is_verdict = found[2].strip(" \"'*`"), found[1].lower() == "verdict"
         terms = _terms(value)
-        is_heading = not re.search(r"[:=>|]", found[0])
+        is_heading = not re.search(r"[:=>|–—]| - ", found[0])
         if terms or (is_verdict and not is_heading and not value.startswith(("{", "["))):
-            yield _Statement(found.start(), value, terms)
+            yield _Statement(found.end(), value, terms)
 
 
 def _elsewhere(text: str) -> Iterator[_Statement]:
     for found in _FLAG.finditer(text):
         yield _Statement(found.start(), found[0], _terms(found[1]))
+    yield from _in_prose(text)
+    last = text.rstrip().rpartition("\n")[2][:200]
+    if (term := _term(last)) and term.label and "?" not in last:
+        yield _Statement(len(text), last.strip(), [term])
+
+
+def _in_prose(text: str) -> Iterator[_Statement]:
     for found in _IN_PROSE.finditer(text):
         before = text[max(0, found.start() - 200) : found.start()]
         after = text[found.end() : found.end() + 200]
@@ -95,24 +109,26 @@ def _elsewhere(text: str) -> Iterator[_Statement]:
         )
         word = found[1] or found[2]
         yield _Statement(found.start(), word, [] if is_doubted else _terms(word))
-    last = text.rstrip().rpartition("\n")[2][:200]
-    if (term := _term(last)) and term.label and "?" not in last:
-        yield _Statement(len(text), last.strip(), [term])
 
 
-def _about(cve: str, others: list[str], found: list[_Statement], text: str) -> list[_Statement]:
-    """A statement is about the CVE that the text since the last one names, if it names just one."""
-    subject: list[str] = []
+def _about(
+    cve: str, asked: list[str], latest: list[str], found: list[_Statement], text: str
+) -> list[_Statement]:
+    """One verdict is on all the CVEs in hand. Of several, each must follow its own CVE's id."""
+
+    def named(start: int, end: int | None) -> list[str]:
+        return [each for each in ids_in(text[start:end]) if each in asked]
+
+    if len(found) < 2 or not named(0, None):
+        return found if cve in (named(0, None) or latest) else []
     ours, start = [], 0
-    for statement in found:
-        end = statement.at + len(
-            text[statement.at : statement.at + 80].lstrip("\n").partition(":")[0]
-        )
-        subject = [each for each in ids_in(text[start:end]) if each in (cve, *others)] or subject
-        start = end
-        if subject == [cve]:
-            ours.append(statement)
-    return ours
+    subject: list[str] = []
+    for statement in sorted(found, key=lambda each: each.at):
+        subject, start = named(start, statement.at) or subject, statement.at
+        if len(subject) != 1:
+            return []
+        ours += [statement] * (subject == [cve])
+    return [] if named(start, None) else ours
 
 
 def _terms(value: str) -> list[_Term]:
