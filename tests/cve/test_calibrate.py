@@ -1,5 +1,6 @@
 import csv
 import itertools
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -104,9 +105,8 @@ def test_decisions_are_measured_against_reviews(cli):
 
 
 def test_a_verdict_with_no_score_can_be_labelled(cli):
-    Path("job.json").write_text(
-        '{"job_id": "a", "cve_id": "CVE-2099-1", "questions": [], "verdict": {"label": "vulnerable"}}'
-    )
+    job = {"job_id": "a", "cve_id": "CVE-2099-1", "questions": []}
+    Path("job.json").write_text(json.dumps(job | {"verdict": {"label": "vulnerable"}}))
     cli("grade", "--jobs-file", "job.json")
     assert "1 item" in cli("calibrate", "--sheet", "sheet.csv").out
     Path("labels.csv").write_text("job_id,stage,question,label\na,justification,,sound")

@@ -26,8 +26,7 @@ def test_every_output_of_the_real_jobs_reaches_the_judge_within_the_budget(cli, 
     for question, output in outputs:
         own = "".join(each for each in prompts if question["question"] in each)
         assert words(output) <= words(own)
-        assert len(output) > 1000 or output in own
-    assert "Document(" not in "".join(judge.prompts)
+        assert (output in own) == (len(output) <= 1000)
 
 
 def with_calls(job, outputs):

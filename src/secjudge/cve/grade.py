@@ -33,6 +33,7 @@ from secjudge.cve.scoring.arithmetic import needs_llm, overall_score, score_metr
 from secjudge.cve.scoring.items import Item, Skip, items_of
 from secjudge.cve.scoring.prompts import Bearing, bearing_of, prompt_of
 from secjudge.cve.scoring.rubric import Rubric
+from secjudge.cve.scoring.witnessed import witnessed
 from secjudge.cve.witness import Witness
 from secjudge.judge.completion import CallError
 from secjudge.judge.panel import Opinion, Panel
@@ -55,11 +56,12 @@ def check(analysis: Analysis, witness: Witness | None = None, guesses: bool = Tr
     facts = gather(analysis, witness.facts_of(analysis) if witness else None)
     decision = decide(analysis, facts)
     findings = findings_of(analysis, facts, decision, guesses=guesses)
+    lines = witnessed(facts)
     return Checked(
         decision=decision,
         findings=findings,
-        grounds=judged.grounds_of(analysis, facts, findings),
-        bearing=bearing_of(analysis, facts),
+        grounds=judged.grounds_of(analysis, facts, findings, lines),
+        bearing=bearing_of(analysis, facts, lines),
         product_purl=(witness.purl_of(analysis) if witness else None) or analysis.purl,
         package_purls=_package_purls(facts),
     )
@@ -203,7 +205,7 @@ def _witness_may_decide(analysis: Analysis, checked: Checked, item: Item) -> boo
 def _package_purls(facts: Facts) -> list[str]:
     """The copies that ship or, where none is known, every package that the advisory lists."""
     flaw = facts.vulnerability
-    copies = [
+    copies: list[tuple[Package, str | None]] = [
         (Package(listed.ecosystem or each.package.ecosystem, listed.name), each.version)
         for each in facts.of(Installed)
         if (listed := flaw.listed(each.package)) and each.version and each.ships is not False

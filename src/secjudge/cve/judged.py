@@ -18,7 +18,6 @@ from secjudge.cve.labels import MEANINGS, UNKNOWN, clean_label, status_of
 from secjudge.cve.model import Analysis, Decision, Evidence, Finding
 from secjudge.cve.scoring.items import is_traced
 from secjudge.cve.scoring.quotes import Quotes, Searches, searches_of
-from secjudge.cve.scoring.witnessed import witnessed
 from secjudge.judge.panel import Opinion
 from secjudge.judge.ratings import Further, RatingTask, as_written, strict_object
 
@@ -30,9 +29,9 @@ _REVIEW = "Check the judge's objection against the evidence, and record a review
 _CRITERIA = {
     "outcome_established": "Whichever label is best, does the evidence establish the verdict's "
     "outcome, affected or not affected?",
-    "no_other_way_in": "If the verdict rests on the product not calling the flawed code: is that "
-    "code no part of something that starts by itself and calls the product, such as an embedded "
-    "or application server, a servlet container or a plug-in host? Otherwise it is fully met.",
+    "no_other_way_in": "Fully met, unless the verdict rests on the product not calling the flawed "
+    "code while that code starts by itself and calls the product, as an embedded or application "
+    "server, a servlet container or a plug-in host does.",
 }
 _TEXT = {"type": "string", "maxLength": 300}
 _POINT = {"point": _TEXT, "step": {"type": "integer"}, "quote": _TEXT, "shown": {"type": "boolean"}}
@@ -41,13 +40,13 @@ _FURTHER = Further(
 Before the criteria, the object has three more keys.
 "points": the two to five facts about this product that must be true for the verdict's outcome to \
 hold, whether or not the analyst checked them. List no fact about the advisory or the library in \
-general, and none that the outcome does not need. Each is an object with "point", the fact in a \
-sentence; "step", the number of the output that shows it, or 0 for independent evidence or none; \
-"quote", one line of that output or evidence, copied exactly with nothing left out of its middle, \
+general, no remote possibility, and none that the outcome does not need. Each is an object with \
+"point", the fact in a sentence; "step", the number of the output that shows it, or 0 for \
+independent evidence or none; "quote", one whole line of that output or evidence, copied exactly, \
 and a different one for each point; and "shown", true only if the evidence shows the fact. Code \
 checks each quote, and refuses one from a command, the advisory or the analyst's words. Where a \
-search that worked printed nothing, give its step and "". Where a listing shows an absence, quote \
-a line of it.
+search that worked printed nothing, give its step and "". Where a listing or a command's other \
+hits show an absence, quote one of their lines.
 "label": the label that the evidence establishes, or uncertain.
 "next_step": one action that would settle what is not shown, naming the package, symbol or file; \
 "" if all is shown.""",
@@ -85,13 +84,15 @@ class _Case(NamedTuple):
     """The model itself finds the verdict wanting, as opposed to failing to back it."""
 
 
-def grounds_of(analysis: Analysis, facts: Facts, findings: Sequence[Finding]) -> Grounds:
+def grounds_of(
+    analysis: Analysis, facts: Facts, findings: Sequence[Finding], witnessed: list[Evidence]
+) -> Grounds:
     doubt = None
     if any(each.kind == PROMPT_INJECTION.name for each in findings):
         doubt = "the job holds text that could steer it"
     elif is_traced(analysis) and not all(q.calls_recorded or q.failure for q in analysis.questions):
         doubt = "some tool calls are missing, and they may show the opposite"
-    return Grounds(witnessed(facts), searches_of(analysis, facts), doubt)
+    return Grounds(witnessed, searches_of(analysis, facts), doubt)
 
 
 def with_points(task: RatingTask) -> RatingTask:

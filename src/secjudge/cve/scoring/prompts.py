@@ -17,7 +17,7 @@ from secjudge.cve.model import Analysis, Evidence, Question, Stage, ToolCall
 from secjudge.cve.scoring.items import Item
 from secjudge.cve.scoring.outputs import Outputs, is_hearsay
 from secjudge.cve.scoring.rubric import StageRubric
-from secjudge.cve.scoring.witnessed import line_of, witnessed
+from secjudge.cve.scoring.witnessed import line_of
 from secjudge.judge.fence import Section
 from secjudge.judge.ratings import RatingTask, squeezed
 
@@ -51,7 +51,7 @@ class Prompt(NamedTuple):
     """Says so when steps were left out."""
 
 
-def bearing_of(analysis: Analysis, facts: Facts) -> Bearing:
+def bearing_of(analysis: Analysis, facts: Facts, witnessed: list[Evidence]) -> Bearing:
     flaw, calls = facts.vulnerability, analysis.all_calls
     copies = (each for each in facts.of(Installed) if flaw.resembles(each.package))
     places = {each.call for each in (*facts.of(Use), *facts.of(Traced), *copies)}
@@ -63,7 +63,7 @@ def bearing_of(analysis: Analysis, facts: Facts) -> Bearing:
         if each.owner in ("dependency", "test") and (each.call or 0) < in_questions
     }
     telling = ((call.tool, call.input) for place, call in enumerate(calls) if place in places)
-    return Bearing(witnessed(facts), frozenset(telling), abridged)
+    return Bearing(witnessed, frozenset(telling), abridged)
 
 
 def _abridged(code: str, names: set[str]) -> str:

@@ -81,7 +81,7 @@ def load_rubric(settings: Settings) -> Rubric:
         stage: msgspec.convert(tomllib.loads((folder / f"{stage}.toml").read_text()), StageRubric)
         for stage in STAGES
     }
-    added = {}
+    added: dict[str, str] = {}
     for path in judge_settings(settings).rubrics:
         added |= _add(stages, settings.folder / Path(path).expanduser())
     metrics = {name: metric for stage in stages.values() for name, metric in stage.metrics.items()}
