@@ -80,8 +80,9 @@ RPM = {"name": "tar-lite", "version": "1.7", "release": "3.el9", "arch": "x86_64
 def test_an_expectation_that_misses_its_job_by_a_ref_fails(gate, demo, job, test, refs, alone):
     jobs = [demo["demo-2"] | job] + [demo["demo-1"]] * (not alone)
     outcome = gate(jobs, "expectation", flags=expecting(test))
-    failure = outcome.out.partition("Gate failed: 1 not checked")[2]
-    assert outcome.code == 1 and all(ref in failure for ref in refs)
+    # A list that matches no job at all is an error, with or without the gate.
+    failure = outcome.err if alone else outcome.out.partition("Gate failed: 1 not checked")[2]
+    assert outcome.code == (2 if alone else 1) and all(ref in failure for ref in refs)
 
 
 @pytest.mark.parametrize(

@@ -175,6 +175,8 @@ def test_the_demo_goes_the_whole_way_and_leaves_no_review(cli):
     statements = outcome.json("demo_vex.json")["statements"]
     assert [each["status"] for each in statements] == ["affected", *CLEAR * 2, "affected", *OPEN]
     assert all("Synthetic" in json.dumps(each) for each in statements)
-    assert all(each["products"][0]["subcomponents"] for each in statements)
+    assert statements[1]["products"][0]["subcomponents"] == [
+        {"@id": "pkg:golang/example.com/tarlite"}
+    ]
     assert "secjudge review --job demo-4" in outcome.out
     assert not Path("secjudge-reviews.jsonl").exists()
