@@ -179,7 +179,7 @@ def test_a_phone_shows_each_change_and_whole_figures(cli, grade, job, browse):
         changes = page.locator("#comparison td:nth-child(3), .listed td.number").all()
         assert max(box["x"] + box["width"] for box in map(Locator.bounding_box, changes)) < 375
         means = page.locator("figcaption strong").evaluate_all(LINES)
-        assert (len(means), set(means)) == (9, {1})
+        assert (len(means), set(means)) == (8, {1})
 
 
 def test_every_kind_of_page_fits_a_phone_in_the_dark(cli, grade, job, bench, agent_run, browse):

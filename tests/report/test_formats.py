@@ -136,9 +136,8 @@ def test_ungraded_is_never_a_zero(cli, grade, job, judge):
     assert (summary["status"], summary["errors"], summary["failed"]) == ("incomplete", 1, 0)
     assert "SUMMARY_QUALITY" not in summary["metrics"]
     assert "| SUMMARY_QUALITY | not graded |" in Path("out.md").read_text()
-    assert all(
-        f'class="cell {kind}"' in Path("out.html").read_text() for kind in ("error", "ungraded")
-    )
+    for part in ('class="cell error"', "No job had the input for: intel score."):
+        assert part in Path("out.html").read_text()
     root, statuses = (
         ElementTree.parse("out.xml").getroot(),
         [each["status"] for each in result["ungraded"]],

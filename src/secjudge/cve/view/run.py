@@ -90,6 +90,14 @@ class CveView(View):
     def spreads(self) -> list[scores.Spread]:
         return list(scores.spreads(self.run.subjects, self.metrics))
 
+    @cached_property
+    def skipped_metrics(self) -> list[str]:
+        """Those that no job had the input for. The page names them, and gives them no column."""
+        subjects = self.run.subjects
+        tried = {each.metric for subject in subjects for each in subject.scores}
+        tried |= {each.metric for subject in subjects for each in subject.errors}
+        return [metric for metric in self.metrics if metric not in tried]
+
     @property
     def unmatched_expectations(self) -> list[str] | None:
         """None for a run read from its results file, which holds only the jobs."""

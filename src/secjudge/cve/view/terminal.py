@@ -24,19 +24,20 @@ class Room(NamedTuple):
     quotes: int
     fixes: int
     scores: int
+    repeats: int
 
 
 # A log gets the first. A screen gets the first that keeps the headline in sight.
 _ROOMS = (
-    Room(5, 10, 1, 3, 16),
-    Room(5, 10, 1, 3, 0),
-    Room(3, 6, 1, 3, 0),
-    Room(3, 5, 0, 3, 0),
-    Room(2, 4, 0, 2, 0),
-    Room(1, 3, 0, 1, 0),
-    Room(0, 2, 0, 1, 0),
+    Room(5, 10, 1, 3, 16, 5),
+    Room(5, 10, 1, 3, 0, 3),
+    Room(3, 6, 1, 3, 0, 1),
+    Room(3, 5, 0, 3, 0, 1),
+    Room(2, 4, 0, 2, 0, 1),
+    Room(1, 2, 0, 1, 0, 0),
+    Room(0, 1, 0, 1, 0, 0),
 )
-_CLOSING_LINES = 5
+_CLOSING_LINES = 6
 _MOST_ROWS, _MOST_NAMED = 16, 5
 _COLOURS = {"hold": "red", "unverifiable": "yellow", "supported": "green"}
 
@@ -45,7 +46,10 @@ def show_run(run: Run, overview: Overview) -> None:
     screen = console()
     for room in _ROOMS:
         summary = Group(
-            *_verdicts(run, overview, room), *_fixes(overview, room), *_scores(overview, room)
+            *_verdicts(run, overview, room),
+            *_fixes(overview, room),
+            *_scores(overview, room),
+            *_repeats(overview, room),
         )
         if (
             not sys.stdout.isatty()
@@ -55,11 +59,6 @@ def show_run(run: Run, overview: Overview) -> None:
     screen.print(summary, crop=False)
     _show_expectations(overview, run.details.get("unmatched_expectations", []))
     say("")
-    for rows in list(overview.repeated_cases.values())[:_MOST_NAMED]:
-        agree = verdicts_agree(rows)
-        verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
-        headline = "Stable: the verdicts agree" if agree else "Unstable: the verdicts disagree"
-        say(_cut(f"{headline} on {rows[0].cve_id} ({verdicts})"), "" if agree else "yellow")
     _show_judge(run, overview)
 
 
@@ -149,6 +148,16 @@ def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
     yield _line(0, "! a metric failed its threshold; - not graded", "dim")
 
 
+def _repeats(overview: Overview, room: Room) -> Iterator[Text]:
+    if cases := list(overview.repeated_cases.values())[: room.repeats]:
+        yield _line(0, "")
+    for rows in cases:
+        agree = verdicts_agree(rows)
+        verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
+        headline = "Stable: the verdicts agree" if agree else "Unstable: the verdicts disagree"
+        yield _line(0, f"{headline} on {rows[0].cve_id} ({verdicts})", "" if agree else "yellow")
+
+
 def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:
     if (matrix := overview.confusion) is None:
         return
@@ -211,14 +220,11 @@ def _score(score: float | None, failed: bool) -> Text:
 
 
 def _line(indent: int, text: str, style: str = "") -> Text:
-    line = plain(" " * indent + _cut(text, indent), style)
+    """Cut to the screen, but whole in a log."""
+    width = console().width - indent if sys.stdout.isatty() else 400
+    line = plain(" " * indent + shorten(text, width), style)
     line.no_wrap, line.overflow = True, "ignore"
     return line
-
-
-def _cut(text: str, indent: int = 0) -> str:
-    """Cut to the screen, but whole in a log."""
-    return shorten(text, console().width - indent if sys.stdout.isatty() else 400)
 
 
 def _named(title: str, names: Sequence[str]) -> None:

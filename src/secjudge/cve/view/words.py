@@ -124,7 +124,7 @@ def next_step(row: Row) -> str | None:
         return f'Review it, or add "{decision.basis}" to [vex] trust in secjudge.toml.'
     if decision.status == "supported":
         return "Grade the job again: an earlier version supported it without asking for proof."
-    return decision.next_step
+    return decision.next_step or "Grade the job again: an earlier version gave no next step."
 
 
 def product(row: Row) -> str:
