@@ -69,7 +69,7 @@ def bearing_of(analysis: Analysis, facts: Facts, witnessed: list[Evidence]) -> B
 def _abridged(code: str, names: set[str]) -> str:
     first, *rest = code.strip().split("\n")
     naming = (line.strip() for line in rest if any(name in line for name in names))
-    return "[abridged] " + " … ".join((first, *naming))
+    return "\n".join(("[abridged]", first, *naming))
 
 
 def prompt_of(
@@ -210,7 +210,8 @@ def _steps(
         title = f"Step {number}" + (" (it returned nothing)" if call.output is None else "")
         sections.append(Section(title, _request(call, with_thought=not for_verdict)))
         if call.output is not None:
-            title = "Output (a model's words, no evidence)" if is_hearsay(call) else "Output"
+            worth = "no evidence" if for_verdict else "weak evidence"
+            title = f"Output (a model's words, so {worth})" if is_hearsay(call) else "Output"
             title += " (marked as an error)" if call.failed else ""
             sections.append(Section(f"{title} {number}", outputs.show(call.output, number)))
     if len(kept) == len(steps):
