@@ -14,8 +14,10 @@ def test_no_source_file_can_run_its_input():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 modules = {getattr(node, "module", None), *(each.name for each in node.names)}
-                assert not modules & {"pickle", "marshal", "shelve", "subprocess"}, path
-            if isinstance(node, ast.Call):
+                assert not modules & {"pickle", "marshal", "shelve"}, path
+                # It starts git and syft, under the guards that test_witness_source.py tests.
+                assert "subprocess" not in modules or path.match("witness/programs.py"), path
+            if isinstance(node, ast.Call) and ast.unparse(node.func) != "PackageURL.from_string":
                 called = ast.unparse(node.func)
                 assert called not in ("eval", "exec", "compile", "os.system", "__import__"), path
                 assert not called.endswith((".from_string", "unsafe_load", "full_load")), path

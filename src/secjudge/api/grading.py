@@ -5,7 +5,7 @@ from contextlib import ExitStack, aclosing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from secjudge.api.inputs import Inputs, open_server, source_of
 from secjudge.core.errors import InputError
@@ -24,11 +24,12 @@ from secjudge.cve.overview import Overview
 from secjudge.cve.results import from_subject
 from secjudge.cve.review.standing import Reviews, VexSettings
 from secjudge.cve.run import JudgeChoice, grade_jobs, open_grader, uses_llm
+from secjudge.cve.witness import Witness, WitnessInputs, open_witness
 from secjudge.runs.executors import open_workers
 from secjudge.runs.model import Run
 from secjudge.runs.store import Store
 
-__all__ = ["GradeOptions", "Graded", "Inputs", "grade_run", "parse_run"]
+__all__ = ["GradeOptions", "Graded", "Inputs", "WitnessInputs", "grade_run", "parse_run"]
 
 
 class GradeOptions(Struct, kw_only=True):
@@ -37,6 +38,7 @@ class GradeOptions(Struct, kw_only=True):
     concurrency: int | None = None
     cache: bool = True
     scheduler: str | None = None
+    witness: WitnessInputs = field(default_factory=WitnessInputs)
     expected: Path | None = None
     gate: bool = False
     submit: bool = False
@@ -59,6 +61,7 @@ async def grade_run(
 ) -> Graded:
     """However it ends, what was graded is in the store and in `options.output`."""
     _check(inputs, options, settings)
+    witness = open_witness(options.witness)
     gate = settings.section("gate", GateSettings)
     if options.gate and not set(gate.fail_on) - (set() if options.expected else {"expectation"}):
         raise InputError(
@@ -77,7 +80,7 @@ async def grade_run(
         with Store(settings) as store:
             on_saved = submitter.add if from_server else _keep_for_later
             run = await _record(
-                source, options, settings, store, expectations, on_saved, on_progress
+                source, witness, options, settings, store, expectations, on_saved, on_progress
             )
             overview = Overview(map(from_subject, store.subjects(run)), settings)
             if not overview.rows:
@@ -148,6 +151,7 @@ def _check(inputs: Inputs, options: GradeOptions, settings: Settings) -> None:
 
 async def _record(
     source: JobSource,
+    witness: Witness,
     options: GradeOptions,
     settings: Settings,
     store: Store,
@@ -173,6 +177,7 @@ async def _record(
             afterwards.callback(_write_results, store, run, options)  # It needs the status.
             await grade_jobs(
                 source,
+                witness,
                 grader,
                 workers,
                 store,

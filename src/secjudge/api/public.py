@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from secjudge import kinds
-from secjudge.api.grading import GradeOptions, grade_run
+from secjudge.api.grading import GradeOptions, WitnessInputs, grade_run
 from secjudge.api.inputs import Inputs
 from secjudge.core.files import convert
 from secjudge.core.output import check_output
@@ -27,6 +27,12 @@ async def grade_async(
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
     stages: Sequence[str] = ("all",),
+    advisories: File | None = None,
+    source: File | None = None,
+    sbom: File | None = None,
+    scan: File | None = None,
+    purl: str | None = None,
+    products: File | None = None,
     expected: File | None = None,
     concurrency: int | None = None,
     cache: bool = True,
@@ -36,6 +42,14 @@ async def grade_async(
     options = GradeOptions(
         judge=convert(judge, JudgeChoice, "judge"),  # type: ignore[arg-type]
         stages=(stages,) if isinstance(stages, str) else tuple(stages),
+        witness=WitnessInputs(
+            advisories=_path(advisories),
+            source=_path(source),
+            sbom=_path(sbom),
+            scan=_path(scan),
+            purl=purl,
+            products=_path(products),
+        ),
         expected=_path(expected),
         concurrency=concurrency,
         cache=cache,
@@ -53,6 +67,12 @@ def grade(
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
     stages: Sequence[str] = ("all",),
+    advisories: File | None = None,
+    source: File | None = None,
+    sbom: File | None = None,
+    scan: File | None = None,
+    purl: str | None = None,
+    products: File | None = None,
     expected: File | None = None,
     concurrency: int | None = None,
     cache: bool = True,
@@ -65,6 +85,12 @@ def grade(
         traces_file: Spans: a file or a folder.
         judge: `auto` is `llm` when a judge key or URL is set, else `rules`.
         stages: Any of checklist, investigation, summary, justification and intel_score.
+        advisories: OSV records, as JSON or YAML: a file or a folder.
+        source: The product's git repository, or a folder that holds the analysed commit.
+        sbom: The product's SBOM, as CycloneDX or SPDX JSON.
+        scan: The output of 'govulncheck -format json' for the product.
+        purl: The product's package URL.
+        products: For several products, a JSON list or table with each one's source, SBOM and scan.
         expected: A list of expected verdicts to check against.
         concurrency: The most judge calls at once.
         cache: False asks the judge again even where an answer is stored.
@@ -83,6 +109,12 @@ def grade(
             traces_file,
             judge=judge,
             stages=stages,
+            advisories=advisories,
+            source=source,
+            sbom=sbom,
+            scan=scan,
+            purl=purl,
+            products=products,
             expected=expected,
             concurrency=concurrency,
             cache=cache,

@@ -47,9 +47,27 @@ class InputFlags:
         return Inputs(**{**asdict(self), "mode": self.mode or "local"})
 
 
+@Parameter(name="*", group="Independent evidence")
+@dataclass(kw_only=True)
+class WitnessFlags:
+    advisories: Path | None = None
+    """OSV records, as JSON or YAML: a file or a folder."""
+    source: Path | None = None
+    """The product's git repository, or a folder that holds the analysed commit."""
+    sbom: Path | None = None
+    """The product's SBOM, as CycloneDX or SPDX JSON."""
+    scan: Path | None = None
+    """The output of 'govulncheck -format json' for the product."""
+    purl: str | None = None
+    """The product's package URL."""
+    products: Path | None = None
+    """For several products, a JSON list or table with each one's source, SBOM and scan."""
+
+
 def grade(
     *,
-    source: InputFlags | None = None,
+    jobs: InputFlags | None = None,
+    witness: WitnessFlags | None = None,
     stages: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     judge: Literal["auto", "llm", "rules"] = "auto",
     output: Path | None = None,
@@ -82,15 +100,16 @@ def grade(
 
     if judge != "rules" and has_llm_judge(Settings()):
         prepare_for_calls()
-    from secjudge.api.grading import GradeOptions
+    from secjudge.api.grading import GradeOptions, WitnessInputs
 
-    inputs = (source or InputFlags()).inputs()
+    inputs = (jobs or InputFlags()).inputs()
     options = GradeOptions(
         stages=tuple(stages or ()),
         judge=judge,
         concurrency=concurrency,
         cache=not no_cache,
         scheduler=scheduler,
+        witness=WitnessInputs(**asdict(witness or WitnessFlags())),
         expected=expected,
         gate=gate,
         submit=inputs.mode == "api" if submit is None else submit,

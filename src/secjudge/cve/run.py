@@ -14,11 +14,13 @@ from secjudge.core.tasks import OnProgress, for_each, gather
 from secjudge.cve.grade import Grader, check
 from secjudge.cve.inputs.job import Job, read_job
 from secjudge.cve.inputs.source import JobSource
-from secjudge.cve.model import JobResult
+from secjudge.cve.model import Analysis, JobResult
 from secjudge.cve.proof.conflicts import Conflicts
 from secjudge.cve.results import from_subject, to_subject
 from secjudge.cve.review.standing import Reviews
 from secjudge.cve.scoring.rubric import choose_stages, load_rubric
+from secjudge.cve.witness import Witness
+from secjudge.cve.witness.matching import Matching
 from secjudge.judge.panel import open_panel
 from secjudge.judge.settings import has_llm_judge
 from secjudge.runs.executors import Workers
@@ -61,6 +63,7 @@ async def open_grader(
 
 async def grade_jobs(
     source: JobSource,
+    witness: Witness,
     grader: Grader,
     workers: Workers,
     store: Store,
@@ -74,7 +77,7 @@ async def grade_jobs(
     """Fill `run`. `annotate` may add to a result before it is saved; `on_saved` gets each job's."""
     done: set[int] = set()
     saved: set[int] = set()
-    conflicts = Conflicts()
+    conflicts, matching = Conflicts(), Matching(witness)
     # A source can yield a job again with more spans. The second must be saved after the first.
     in_hand: dict[int, asyncio.Event] = {}
     # The verdict's call needs the checks. Were they queued behind the reading of every later job,
@@ -86,14 +89,12 @@ async def grade_jobs(
         in_hand[job.position] = finished
         if earlier:
             await earlier.wait()
-        try:
-            async with reading:
-                analyses = await workers.run(read_job, job)
-                guesses = grader.panel is None
-                checked = [await workers.run(check, each, None, guesses) for each in analyses]
-        except InputError as error:
-            source.note_problem(str(error))
-        else:
+        async with reading:
+            analyses, guesses = await _read(job, source, workers), grader.panel is None
+            for analysis in analyses:
+                matching.admit(analysis)
+            checked = [await workers.run(check, each, witness, guesses) for each in analyses]
+        if analyses:
             job.spans = []
             results = await gather(map(grader.grade, analyses, checked))
             for result in results:
@@ -118,6 +119,7 @@ async def grade_jobs(
     try:
         async with aclosing(source.jobs(workers)) as jobs:
             await for_each(jobs, grade, at_once)
+        run.details["unmatched"] = matching.report()
     finally:
         for position, decision in conflicts.holds():
             result = from_subject(store.subject_at(run, position))
@@ -138,3 +140,11 @@ def _add_reviews(reviews: Reviews, store: Store, run: Run, positions: list[int])
         result = from_subject(store.subject_at(run, positions[index]))
         result.review = review
         store.add_subjects(run, [to_subject(result)], positions[index])
+
+
+async def _read(job: Job, source: JobSource, workers: Workers) -> list[Analysis]:
+    try:
+        return await workers.run(read_job, job)
+    except InputError as error:
+        source.note_problem(str(error))
+        return []

@@ -11,7 +11,7 @@ from secjudge.agent.runner import Options, run_suite
 from secjudge.agent.suite import create_case, load_suite, paths_to_run
 from secjudge.api import reviewing
 from secjudge.api.comparing import comparison_of
-from secjudge.api.grading import GradeOptions, grade_run
+from secjudge.api.grading import GradeOptions, WitnessInputs, grade_run
 from secjudge.api.inputs import Inputs
 from secjudge.bench import scoring
 from secjudge.core.errors import InputError, ServiceError
@@ -30,15 +30,34 @@ async def grade(
     judge: Literal["auto", "llm", "rules"] = "auto",
     stages: list[str] | None = None,
     expected: str | None = None,
+    advisories: str | None = None,
+    source: str | None = None,
+    sbom: str | None = None,
+    scan: str | None = None,
+    purl: str | None = None,
+    products: str | None = None,
 ) -> Any:
     """Grade a CVE-analysis pipeline's jobs from files or folders in the project.
 
     Returns each verdict's decision (hold, unverifiable or supported), worst first, and what to
-    fix first. `expected` is a file of expected verdicts.
+    fix first. `expected` is a file of expected verdicts. Independent evidence settles more
+    verdicts: `advisories` (OSV records), and for one product its `source`, `sbom`, `scan`
+    (govulncheck's JSON) and `purl`, or for several a `products` file that lists those.
     """
     files = [_path(name) if name else None for name in (jobs_file, traces_file, expected)]
     inputs = Inputs(mode="local", jobs_file=files[0], traces_file=files[1])
-    options = GradeOptions(judge=judge, stages=tuple(stages or ()), expected=files[2])
+    witness = WitnessInputs(
+        advisories=_path(advisories) if advisories else None,
+        source=Path(source) if source else None,  # No link in it is followed, so it may have any.
+        sbom=_path(sbom) if sbom else None,
+        scan=_path(scan) if scan else None,
+        purl=purl or None,
+        products=_path(products) if products else None,
+        within=Path(),
+    )
+    options = GradeOptions(
+        judge=judge, stages=tuple(stages or ()), witness=witness, expected=files[2]
+    )
     return _finished((await grade_run(inputs, options, Settings())).run.id)
 
 

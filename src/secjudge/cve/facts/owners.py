@@ -1,6 +1,7 @@
 """Whose code a file is, as far as its path tells."""
 
 import re
+from itertools import takewhile
 from typing import Literal
 
 Owner = Literal["product", "dependency", "test", "unknown"]
@@ -30,7 +31,9 @@ def owner_of(path: str) -> Owner:
     if _TEST_FILE.fullmatch(name) or name.lower().endswith(_PROSE):
         return "test"
     if _DEPENDENCIES.intersection(folders) or "pkg/mod/" in path:
-        return "dependency"
+        # What a module of tests or their tools vendors ships no more than that module does.
+        outer = list(takewhile(lambda each: each not in _DEPENDENCIES, folders))
+        return "test" if "testdata" in outer or _TESTS.intersection(outer[:1]) else "dependency"
     # Under Maven's src/main, folders are parts of a package's name, as in com/example/test.
     if "/src/main/" in f"/{path}":
         folders = f"/{path}".partition("/src/main/")[0].split("/")
