@@ -93,10 +93,11 @@ async def grade_run(
             if makes_rows and not from_server:
                 await submitter.add(map(from_subject, store.subjects(run)))
     near_misses = expectations.near_misses() if expectations else []
-    fails_gate = near_misses and options.gate and "expectation" in gate.fail_on
-    if expectations and not (expectations.matched_any or fails_gate):
+    if expectations and not expectations.matched_any:
+        nearest = f": {near_misses[0]}" if near_misses else ""
         raise InputError(
-            f"No case in {expectations.path} matches a graded job (the results were written)",
+            f"No case in {expectations.path} matches a graded job (the results were written)"
+            + nearest,
             "Cases match on the CVE and on the repository and ref, image and tag, or RPM package.",
         )
     failures = gate_failures(overview, gate, near_misses) if options.gate else []

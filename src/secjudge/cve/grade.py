@@ -49,6 +49,7 @@ class Checked(Struct, kw_only=True):
     bearing: Bearing
     product_purl: str | None
     package_purls: list[str]
+    aliases: list[str]
 
 
 def check(analysis: Analysis, witness: Witness | None = None, guesses: bool = True) -> Checked:
@@ -64,6 +65,7 @@ def check(analysis: Analysis, witness: Witness | None = None, guesses: bool = Tr
         bearing=bearing_of(analysis, facts, lines),
         product_purl=(witness.purl_of(analysis) if witness else None) or analysis.purl,
         package_purls=_package_purls(facts),
+        aliases=_aliases(facts),
     )
 
 
@@ -121,6 +123,7 @@ class Grader:
             case=_case(analysis),
             product_purl=checked.product_purl,
             package_purls=checked.package_purls,
+            aliases=checked.aliases,
             analysis=analysis,
             judge=self.judge,
             schema_version=RESULTS_VERSION,
@@ -215,6 +218,12 @@ def _package_purls(facts: Facts) -> list[str]:
         for each in copies or [(package, None) for package in affected_packages(flaw)]
     )
     return list(dict.fromkeys(filter(None, purls)))
+
+
+def _aliases(facts: Facts) -> list[str]:
+    """None from a record that covers several CVEs, since a verdict is on one of them."""
+    ids = facts.vulnerability.ids
+    return ids[1:] if sum(each.startswith("CVE-") for each in ids) <= 1 else []
 
 
 def _case(analysis: Analysis) -> Case:

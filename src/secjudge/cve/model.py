@@ -307,6 +307,8 @@ class JobResult(Struct, kw_only=True):
     """As --purl, --products or the input gives it."""
     package_purls: list[str] = []
     """The vulnerable packages, each with its installed version where that is known."""
+    aliases: list[str] = []
+    """The CVE's other ids in its OSV record. Scanners often report it by one of these."""
     analysis: Analysis
     judge: JudgeInfo
     schema_version: int
