@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -154,3 +155,15 @@ def test_an_endless_record_is_refused(monkeypatch, start):
 def test_a_gzip_bomb_is_refused():
     with pytest.raises(InputError, match="decompressed size limit"):
         read(gzip.compress(b" " * 40 * limits.MIB))
+
+
+@given(
+    st.lists(st.sampled_from([{"a": 1}, {"a": [{"a": {}}] * 12}, {"a": '},{"a"'}, {"b": 2}, 3])),
+    st.sampled_from([None, 1]),
+    st.integers(8, 200),
+)
+def test_a_list_reads_the_same_wherever_its_chunks_end(values, indent, chunk):
+    Path("list.json").write_text(json.dumps(values, indent=indent) * 2)
+    with mock.patch("secjudge.core.records._CHUNK_BYTES", chunk):
+        found = list(read_records(Path("list.json")))
+    assert found == [(f"list.json, record {n}", each) for n, each in enumerate(values * 2, 1)]

@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, AnyStr, NamedTuple
 
@@ -18,6 +19,9 @@ from secjudge.core.files import open_bytes
 
 # The parser scans an unfinished string again with each chunk, so small chunks make long ones slow.
 _CHUNK_BYTES = limits.MIB
+_MOST_AT_ONCE = 2 * limits.RECORD_VALUES.most  # So few bytes cannot hold too many values.
+_MOST_GUESSES = 8
+_FIRST_KEY = re.compile(rb'\s*\[\s*(\{\s*"[^"]{0,200}")')
 _ESCAPE = re.compile(
     r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.ASCII | re.IGNORECASE
 )
@@ -71,7 +75,7 @@ def parse_records(
             f"{name} is not a JSON object, list or lines: it starts with {start!r}",
             "Check that it is the right file.",
         )
-    return _documents(stream, name, inside)
+    return (_list if head.lstrip().startswith(b"[") else _documents)(stream, name, inside)
 
 
 def records_in(data: bytes, name: str, on_bad_line: OnBadLine | None = None) -> Iterator[Record]:
@@ -200,27 +204,66 @@ def _lines(stream: IO[bytes], name: str, on_bad_line: OnBadLine | None) -> Itera
             yield Record(where, value)
 
 
-class _Metered:
-    """Counts the bytes read for the record in hand."""
+def _list(stream: IO[bytes], name: str, inside: tuple[str, ...]) -> Iterator[Record]:
+    """A list's objects, a chunk at a time, which is five times as fast as event by event.
 
-    def __init__(self, stream: IO[bytes], name: str) -> None:
-        self._stream, self._name = stream, name
+    Where one ends is a guess: before the next that starts with the same key. Only a right guess
+    gives valid JSON. The last, and all from the first that is large or faulty, go the slow way.
+    """
+    rest, number = stream.read(_CHUNK_BYTES), 1
+    start = _FIRST_KEY.match(rest)
+    while start and len(rest) < _MOST_AT_ONCE and (taken := _whole_objects(rest, start[1])):
+        values, rest = taken
+        for value in values:
+            yield Record(f"{name}, record {number}", value)
+            number += 1
+        if not (more := stream.read(_CHUNK_BYTES)):
+            break
+        rest += more
+    yield from _documents(stream, name, inside, rest, number)
+
+
+def _whole_objects(data: bytes, opening: bytes) -> tuple[list[Any], bytes] | None:
+    """The first objects of a list that is cut short, and the list without them."""
+    end = len(data)
+    for _ in range(_MOST_GUESSES):
+        if (end := data.rfind(opening, 0, end)) < 0:
+            break
+        before = data[:end].rstrip()
+        if before.lstrip() == b"[":
+            return [], data
+        if before.endswith(b",") and before[-200:-1].rstrip().endswith(b"}"):
+            with suppress(InputError):
+                return parse_json(before[:-1] + b"]", ""), b"[" + data[end:]
+    return None
+
+
+class _Metered:
+    """Counts the bytes read for the record in hand. `head` has been taken from the stream."""
+
+    def __init__(self, stream: IO[bytes], name: str, head: bytes) -> None:
+        self._stream, self._name, self._head = stream, name, io.BytesIO(head)
         self.count = 0
 
     def read(self, size: int) -> bytes:
         limits.RECORD_SIZE.check(self.count, f"A record in {self._name}")
-        parts = [self._stream.read(size)]
+        parts = [self._take(size)]
         while b"\\" in parts[-1][-12:] and len(parts) < 1000:  # Do not stop inside an escape.
-            parts.append(self._stream.read(101))
+            parts.append(self._take(101))
         data = b"".join(parts)
         self.count += len(data)
         return without_lone_surrogates(data)
 
+    def _take(self, size: int) -> bytes:
+        return self._head.read(size) or self._stream.read(size)
 
-def _documents(stream: IO[bytes], name: str, inside: tuple[str, ...]) -> Iterator[Record]:
-    metered = _Metered(stream, name)
+
+def _documents(
+    stream: IO[bytes], name: str, inside: tuple[str, ...], head: bytes = b"", number: int = 1
+) -> Iterator[Record]:
+    metered = _Metered(stream, name, head)
     events = ijson.basic_parse(metered, buf_size=_CHUNK_BYTES, multiple_values=True, use_float=True)
-    number, in_list = 1, False
+    in_list = False
     try:
         for event, value in events:
             if event == ("end_array" if in_list else "start_array"):
