@@ -1,9 +1,5 @@
-import shutil
-from contextlib import contextmanager
-from pathlib import Path
-
 import pytest
-from playwright.sync_api import Locator, expect, sync_playwright
+from playwright.sync_api import Locator, expect
 
 MARKUP = "</noscript><img src=x> &lt;b&gt;"
 STOCK_FAILURE = "I do not have a definitive answer for this checklist item."
@@ -12,33 +8,6 @@ LINES = """all => all.map((each) => {
   text.selectNodeContents(each);
   return text.getClientRects().length;
 })"""
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-
-
-@pytest.fixture
-def browse():
-    """Opens a report, and fails the test on any console message or request of the page's own.
-
-    Playwright runs an event loop, as commands do, so the browser lasts only for the block.
-    """
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
-
-    @contextmanager
-    def opened(name="report.html", fragment="", **options):
-        address, noise = Path(name).absolute().as_uri(), []
-        with sync_playwright() as playwright:
-            flags = [f"--disable-{each}" for each in QUIET]
-            page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(
-                **options
-            )
-            page.on("console", lambda message: noise.append(message.text))
-            page.on("pageerror", noise.append)
-            page.on("request", lambda request: noise.append(request.url.partition("#")[0]))
-            page.goto(address + fragment)
-            yield page
-        assert set(noise) == {address}
-
-    return opened
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A graded run, and a parsed one, on one screen."""
 
 import sys
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ _ROOMS = (
     Room(3, 6, 1, 3, 0, 1),
     Room(3, 5, 0, 3, 0, 1),
     Room(2, 4, 0, 2, 0, 1),
+    Room(2, 3, 0, 2, 0, 0),
     Room(1, 2, 0, 1, 0, 0),
     Room(0, 1, 0, 1, 0, 0),
 )
@@ -72,7 +74,11 @@ def _verdicts(run: Run, overview: Overview, room: Room) -> Iterator[Text]:
             yield _verdict(row)
             if room.quotes:
                 yield _line(6, words.grounds(row))
-        yield _command(len(published) - room.published, "Publish", words.publish_command(run.id))
+        yield _command(
+            len(published) - room.published if room.published else 0,
+            "Publish",
+            words.publish_command(run.id),
+        )
     if waiting:
         yield _line(0, "")
         yield _line(0, f"Cannot be published yet: {words.tally_text(waiting)}", "bold red")
@@ -220,9 +226,13 @@ def _score(score: float | None, failed: bool) -> Text:
 
 
 def _line(indent: int, text: str, style: str = "") -> Text:
-    """Cut to the screen, but whole in a log."""
-    width = console().width - indent if sys.stdout.isatty() else 400
-    line = plain(" " * indent + shorten(text, width), style)
+    """Wrapped onto two lines of a screen, but one line in a log."""
+    margin, text = " " * indent, shorten(plain(text).plain, 400)
+    lines = [text]
+    if sys.stdout.isatty():
+        width = max(20, console().width - indent)
+        lines = textwrap.wrap(text, width, max_lines=2, placeholder=" …", break_on_hyphens=False)
+    line = plain("\n".join(margin + each for each in lines), style)
     line.no_wrap, line.overflow = True, "ignore"
     return line
 
