@@ -23,10 +23,13 @@ from secjudge.cve.model import ToolCall
 
 __all__ = ["Checkout", "read"]
 
-_MOST_STEPS = 50
-"""Dividing the output takes time for each step and line. No one types more."""
-_COMPLAINT = re.compile(r"(?:/\S*/)?(\w+)(?:: (?!downloading )| error | ERR! )")
-_FROM_ANY_STEP = {"bash", "sh", "zsh", "dash", "fatal", "error", "Error", "ERROR"}
+# A longer command line is a program. Dividing its output would take long, and tell nothing.
+_MOST_STEPS, _MOST_CHARACTERS = 50, 20_000
+_COMPLAINT = re.compile(
+    r"(?:/\S*/)?(\w+)(?:: (?!downloading )|:\d+: (?=.*(found|such))| error | ERR! )"
+)
+_SHELLS = {"bash", "sh", "zsh", "dash", "cd"}
+_UNSIGNED = {"fatal", "error", "Error", "ERROR"}
 _ZERO = re.compile(r"(.*:)? *0")
 _FAILED = "it failed"
 
@@ -35,7 +38,7 @@ def read(call: ToolCall) -> list[Fact] | None:
     """None for another tool's call, and for a command line with no step that is understood."""
     output = output_of(call)
     asked = shell_command(call) or built_in(call, output)
-    if not asked:
+    if not asked or len(asked.command) > _MOST_CHARACTERS:
         return None
     script = split(asked.command)
     if not script.simple or len(script.pipelines) > _MOST_STEPS:
@@ -60,13 +63,19 @@ def read(call: ToolCall) -> list[Fact] | None:
 
 def _take_complaints(steps: list[Step], output: Output) -> set[str]:
     """Takes error messages out of the output, and returns the programs that wrote them."""
-    programs = {program for step in steps for program in step.programs} | _FROM_ANY_STEP
-    kept, complaining = [], set()
+    programs = {program for step in steps for program in step.programs} | _SHELLS
+    if not any(step.paths for step in steps):  # A file can well have a line that starts so.
+        programs |= _UNSIGNED
+    kept, complaining, goes_on = [], set(), False
     for line in output.lines:
-        if (found := _COMPLAINT.match(line)) and found[1] in programs:
+        if "rg" in programs and re.search(r"\(os error \d+\)$", line):  # Unsigned before rg 14.
+            complaining.add("rg")
+        elif (found := _COMPLAINT.match(line)) and found[1] in programs:
             complaining.add(found[1])
-        elif not line.startswith("go: downloading "):
+            goes_on = line.endswith(":")  # rg then repeats the agent's pattern.
+        elif not ((goes_on and line.startswith(" ")) or line.startswith("go: downloading ")):
             kept.append(line)
+            goes_on = False
     output.lines = [] if output.failed else kept
     return complaining
 
@@ -75,7 +84,7 @@ def _gap(step: Step, output: Output, complaining: set[str], *, last: bool) -> st
     """Why the step may not have printed all that it should, as a clause."""
     # Only the last program sets the exit code, and a search that finds nothing gives 1.
     fine = (None, 0, 1) if step.search or step.sieves else (None, 0)
-    complained = complaining & {*step.programs, *_FROM_ANY_STEP}
+    complained = complaining & {*step.programs, *_SHELLS, *_UNSIGNED}
     if output.failed or complained or (last and output.exit_code not in fine):
         return _FAILED
     if output.cut or (output.exit_code or 0) not in range(124):  # Timed out, or killed.
@@ -120,7 +129,7 @@ def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
         fragments = bool(step.search and step.search.has("o"))
         yield from _excerpts(shown, fragments)
         if (manifest := manifest_of(shown.path)) and not fragments:
-            folder = dirname(shown.path.removesuffix("/modules.txt"))
+            folder = dirname(shown.described)
             shown.at_the_top = shown.sure and not folder
             yield from _packages(manifest(shown))
 

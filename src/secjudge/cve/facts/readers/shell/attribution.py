@@ -5,16 +5,23 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import pairwise
 from posixpath import join, normpath
+from typing import NamedTuple
 
 from secjudge.cve.facts.readers.shell.output import Output
-from secjudge.cve.facts.readers.shell.search import Hit
+from secjudge.cve.facts.readers.shell.search import NO_FILE, Hit
 from secjudge.cve.facts.readers.shell.shown import Line, Shown
 from secjudge.cve.facts.readers.shell.steps import Step
 
 NUMBERED = re.compile(r" *(\d{1,9})(?:\t|→|$)(.*)")
 _COUNT = re.compile(r"(.*:)? *\d+")
 _HIT_LIKE = re.compile(r"(^|:)\d+:(?!\d\d )|^\S+-\d+-(\s|$)|\t")
-_NO_FILE: Hit = (None, None, "")
+
+
+class Span(NamedTuple):
+    """The places of the lines that a step surely printed, and of those that it may have."""
+
+    sure: range
+    possible: range
 
 
 @dataclass
@@ -32,17 +39,11 @@ def attribute(steps: list[Step], output: Output) -> list[Printed]:
     lines = output.lines
     hits = [_hits(step, lines) for step in steps]
     _prefer_numbered(steps, hits)
-    if len(steps) == 1:
-        spans = [(range(len(lines)), range(len(lines)))]
+    if len(steps) == 1:  # A stray line, such as a warning, then costs nothing but that line.
+        spans = [Span(range(len(lines)), range(len(lines)))]
     elif not (spans := _divide(steps, hits, output.cut)):
         return []
-    # Two searches that print the same line agree on what it says, whichever of them printed it.
-    readings: list[set[tuple[str, Hit] | None]] = [set() for _ in lines]
-    for step, read, (_, possible) in zip(steps, hits, spans, strict=True):
-        for place in possible:
-            if hit := read[place]:
-                of_a_file = step.prints in ("text", "hits", "listing")
-                readings[place].add((step.folder, hit) if of_a_file else None)
+    readings = _readings(steps, hits, [possible for _, possible in spans])
     shares = []
     taken: set[int] = set()
     for step, read, (sure, possible) in zip(steps, hits, spans, strict=True):
@@ -56,12 +57,29 @@ def attribute(steps: list[Step], output: Output) -> list[Printed]:
             if not (place in taken and len(readings[place]) == 1)
         }
         taken.update(places)
-        start = possible.start if sure.start == possible.start and not output.cut else None
-        files = _files(step, read, places, start, output)
+        files = _files(step, read, places, Span(sure, possible), output)
         for shown in files:
             shown.gap = gap
         shares.append(Printed(step, files, [lines[place] for place in possible]))
     return shares
+
+
+def _readings(
+    steps: list[Step], hits: list[list[Hit | None]], spans: list[range]
+) -> list[set[object]]:
+    """The different things that each line may be. None stands for text that is not a file's."""
+    readings: list[set[object]] = [set() for _ in hits[0]]
+    for step, read, span in zip(steps, hits, spans, strict=True):
+        for place in span:
+            if not (hit := read[place]):
+                continue
+            if step.prints not in ("text", "hits", "listing"):
+                readings[place].add(None)
+            elif hit[1] is None and step.prints != "hits":
+                readings[place].add(id(step))
+            else:  # A hit says the same, whichever of two searches printed it.
+                readings[place].add((step.folder, hit))
+    return readings
 
 
 def _hits(step: Step, lines: list[str]) -> list[Hit | None]:
@@ -71,7 +89,7 @@ def _hits(step: Step, lines: list[str]) -> list[Hit | None]:
     else:
         hits = [_hit(step, line) for line in lines]
     if any(each.has_context for each in (*step.sieves, step.search) if each):
-        return [_NO_FILE if line == "--" else hit for line, hit in zip(lines, hits, strict=True)]
+        return [NO_FILE if line == "--" else hit for line, hit in zip(lines, hits, strict=True)]
     return hits
 
 
@@ -90,7 +108,7 @@ def _hit(step: Step, line: str) -> Hit | None:
         or (step.prints == "names" and not _HIT_LIKE.search(line))
         or (step.prints == "count" and _COUNT.fullmatch(line))
     )
-    return _NO_FILE if fits else None
+    return NO_FILE if fits else None
 
 
 def _prefer_numbered(steps: list[Step], hits: list[list[Hit | None]]) -> None:
@@ -106,10 +124,8 @@ def _prefer_numbered(steps: list[Step], hits: list[list[Hit | None]]) -> None:
             read[place] = None
 
 
-def _divide(
-    steps: list[Step], hits: list[list[Hit | None]], cut: bool
-) -> list[tuple[range, range]]:
-    """For each step, the lines that it surely printed and those that it may have."""
+def _divide(steps: list[Step], hits: list[list[Hit | None]], cut: bool) -> list[Span]:
+    """Each step's span. Empty when no division fits."""
     size = len(hits[0])
     ends = [_ends(step, read, cut) for step, read in zip(steps, hits, strict=True)]
     borders = [[0]]
@@ -126,7 +142,7 @@ def _divide(
         starts, later = borders[index], borders[index + 1]
         borders[index] = [start for start in starts if _meets(ends[index][start], later)]
     return [
-        (range(starts[-1], stops[0]), range(starts[0], stops[-1]))
+        Span(range(starts[-1], stops[0]), range(starts[0], stops[-1]))
         for starts, stops in pairwise(borders)
     ]
 
@@ -155,28 +171,35 @@ def _goes_back(hit: Hit, after: Hit | None) -> bool:
 
 
 def _files(
-    step: Step, read: list[Hit | None], places: dict[int, bool], start: int | None, output: Output
+    step: Step, read: list[Hit | None], places: dict[int, bool], span: Span, output: Output
 ) -> list[Shown]:
-    """`places` tells whether each line's file is sure. `start` is where its output surely began."""
+    """`places` tells for each line whether every step that may have printed it means one file."""
     files: dict[tuple[str, bool], Shown] = {}
+    countable = span.sure.start == span.possible.start and not output.cut
+    last: tuple[int, Shown] | None = None
     for place, agreed in places.items():
-        if (hit := read[place]) is None or hit is _NO_FILE:
+        if (hit := read[place]) is None or hit is NO_FILE:
             continue
         name, number, text = hit
         path = normpath(join(step.folder, name or "*"))
         sure = agreed and not re.search(r"[*?{]", path)
         shown = files.setdefault((path, sure), Shown(path, is_file=not step.listing, sure=sure))
-        if number is None and step.first and start is not None:
-            number = step.first + place - start
+        if number is None and step.first and countable:
+            number = step.first + place - span.sure.start
         before = shown.lines[-1] if shown.lines else None
         if before and before.number and number:
             follows = number == before.number + 1
         else:
-            follows = bool(before and step.adjacent and output.lines[place - 1] is before.printed)
+            together = not sure or (place in span.sure and place - 1 in span.sure)
+            follows = step.adjacent and together and last == (place - 1, shown)
         printed = output.lines[place]
-        clipped = printed in output.clipped or len(printed.encode(errors="replace")) >= (
-            step.width or float("inf")
-        )
+        clipped = printed in output.clipped or _fills(printed, step.width)
         follows &= not (before and before.clipped)
         shown.lines.append(Line(text, printed, number, follows, clipped))
+        last = place, shown
     return list(files.values())
+
+
+def _fills(line: str, width: int | None) -> bool:
+    """GNU cut counts bytes, even when it is asked for characters."""
+    return width is not None and len(line.encode(errors="replace")) >= width

@@ -17,10 +17,12 @@ _FRAME = re.compile(
     r"|\(\w+ completed with no output\)|\(no (content|output)\)|Shell cwd was reset to .*",
     re.I,
 )
+# Each harness words it differently. A line of code that happens to say "truncated" must not match.
 _CUT = re.compile(
-    r"^\W*(output|results?|content|response|file|warning)\b.{0,40}\b(truncated|too large|clipped)"
-    r"|(\[|<|\(|…|\.\.\.)[^\"'`]{0,40}\b(truncated|omitted (?!for)|elided|clipped)"
-    r"|^\W*(showing|command timed out|command running in|total output lines|persisted-output)\b",
+    r"^(?:[\[<(…]|\.\.\.)[^\"'`]{0,60}\b(truncated|omitted(?! for)|clipped|showing|persisted)\b"
+    r"|^(output|results?|warning:?|command) [\w ]{0,40}\b(truncated|too large|timed out|background)"
+    r"|\d (tokens|chars|characters|lines|bytes) (truncated|omitted)|\[truncated\]$"
+    r"|^Total output lines: ",
     re.I,
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")

@@ -25,7 +25,7 @@ _OPTIONS = {
         "A:B:C:EFGHIPRace:hilm:norsvwx",
         _GREP + "binary-files= color= exclude= exclude-dir= include=",
     ),
-    "git": ("A:B:C:EFGHIPace:hilm:norvw", _GREP + "name-only no-color untracked"),
+    "git": ("A:B:C:EFGHIPace:ilm:norvw", _GREP + "name-only no-color untracked"),
 }
 _SHORT_NAMES = {
     "after-context": "A",
@@ -61,6 +61,8 @@ _LITERAL = re.compile(r"\^?(?:[\w ./:@=\"'<>#-]|\\[./\"-])+")
 
 Hit = tuple[str | None, int | None, str]
 """A file as the tool printed it, a line's number, and its text."""
+NO_FILE: Hit = (None, None, "")
+"""A line that is not from a file, such as a separator."""
 
 
 @dataclass
@@ -103,6 +105,8 @@ class Search:
 
     def hits(self, lines: list[str]) -> list[Hit | None]:
         """Each line as this search would have printed it, or None if it could not have."""
+        if self.program == "rg" and self.has("n") and (grouped := self._under_headings(lines)):
+            return grouped
         number = r"(\d{1,9})" if self.has("n") else "()"
         matched, nearby = (
             f"{sign}{number}{sign}" if self.has("n") else f"{sign}()" for sign in ":-"
@@ -111,9 +115,27 @@ class Search:
         context = re.compile(rf"(?=({nearby})(.*))")
         files = {found[1] for line in lines if (found := match.match(line))}
         named = [self._named(line, match, context, files) for line in lines]
-        if self.has("n") and any(hit and hit[0] not in self.paths for hit in named):
+        folder = f"{self.paths[0]}/" if self.paths else "/"
+        if self.has("n") and any(hit and str(hit[0]).startswith(folder) for hit in named):
             return named  # What it was given is a folder, so it names the file on every line.
         return [hit or self._bare(line) for hit, line in zip(named, lines, strict=True)]
+
+    def _under_headings(self, lines: list[str]) -> list[Hit | None]:
+        """On a terminal, rg names each file once, above its lines. Empty for any other output."""
+        hits: list[Hit | None] = []
+        path = None
+        for line in lines:
+            if path and (found := re.match(r"(\d{1,9})[:-]", line)):
+                hits.append((path, int(found[1]), line[found.end() :]))
+            elif path and line in ("", "--"):
+                hits.append(NO_FILE)
+                path = path if line else None
+            elif not path and re.fullmatch(r"[^:\s]+", line) and self._covers(line):
+                hits.append(NO_FILE)
+                path = line
+            else:
+                return []
+        return hits if hits[-1:] != [NO_FILE] else []
 
     def _named(
         self, line: str, match: re.Pattern[str], context: re.Pattern[str], files: set[str]
@@ -141,7 +163,7 @@ class Search:
 
     def _covers(self, path: str) -> bool:
         path = normpath(path)
-        if self.program == "git" and not re.search(r"\.[A-Za-z]\w*$|[a-z]file$", path):
+        if self.program == "git" and path in self.paths and not re.search(r"\.[a-z]+$", path):
             return False  # It may be a revision, which git prints where a file would stand.
         if not self.paths or "." in map(normpath, self.paths):
             return not path.isdigit()
@@ -179,6 +201,7 @@ def search_of(words: list[str]) -> Search | None:
     paths = operands if "e" in options else operands[1:]
     if not patterns or "-" in paths:
         raise NotUnderstoodError
-    if program == "git" and "--" in arguments and len(paths) > arguments[::-1].index("--"):
-        raise NotUnderstoodError  # It names a revision.
+    revision = "--" in arguments and len(paths) > arguments[::-1].index("--")
+    if program == "git" and (revision or "h" in options):
+        raise NotUnderstoodError  # It may show another revision.
     return Search(program, patterns, paths, options)

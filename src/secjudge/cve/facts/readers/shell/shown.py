@@ -26,7 +26,7 @@ class Line(NamedTuple):
         return self._replace(printed=f"{self.printed}\n{last.printed}", clipped=last.clipped)
 
 
-@dataclass
+@dataclass(eq=False)
 class Shown:
     path: str
     """The file, or for a listing the folder in which it was made."""
@@ -44,8 +44,15 @@ class Shown:
     def owner(self) -> Owner:
         if not self.sure:
             return "unknown"
-        owner = owner_of(self.path if self.is_file else f"{self.path}/listing")
+        owner = owner_of(self.described)
         return "unknown" if is_outside(self.path) and owner != "dependency" else owner
+
+    @property
+    def described(self) -> str:
+        """A file of the module whose packages it lists."""
+        if not self.is_file:
+            return f"{self.path}/manifest"
+        return re.sub(r"vendor/modules\.txt$", "go.mod", self.path)
 
     @property
     def whole(self) -> bool:

@@ -11,7 +11,7 @@ from secjudge.cve.facts.readers.shell.shown import Line, Shown
 
 _NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"
 _EXACT = re.compile(r"\d+\.\d+\.\d+([-+][\w.+-]+)?")
-_FIELD = re.compile(r'\s*"([^"]*)": *(?:"([^"]*)"|(\{|true))\s*,?\s*')
+_FIELD = re.compile(r'\s*"([^"]*)": *(?:"([^"]*)"|(\{|true))\s*+,?\s*')
 _BRANCH = re.compile(rf"[│├└─┬|+` -]*[─┬-] (UNMET (?:OPTIONAL )?DEPENDENCY )?({_NAME})@(\S+).*")
 _SHIPS = {"dependencies": True, "optionalDependencies": True, "devDependencies": False}
 
