@@ -11,12 +11,14 @@ import math
 import os
 import platform
 import random
+import re
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 REAL = Path(__file__).parents[2] / "shared" / "data" / "exploitiq"
+TRIAGE = REAL.parent / "triage" / "runs"
 BIN = Path(sys.executable).parent
 LATENCY, SLOTS = 0.25, 16
 
@@ -148,6 +151,39 @@ def grade(root, copies, judge, *flags, one_file=False):
     return [BIN / "secjudge", "grade", "--mode", "local", *inputs, "--judge", judge, *flags]
 
 
+def with_questions(root, count):
+    """The real job with the most tool calls, its questions repeated to `count`."""
+    parsed, path = root / "parsed.json", root / f"questions-{count}.json"
+    if not parsed.exists():
+        inputs = ("--jobs-file", REAL / "jobs.json", "--traces-file", REAL / "traces")
+        command = [BIN / "secjudge", "parse", *inputs, "--output", parsed]
+        subprocess.run(command, check=True, capture_output=True)
+    job = max(
+        json.loads(parsed.read_text()),
+        key=lambda job: sum(len(question["tool_calls"]) for question in job["questions"]),
+    )
+    with path.open("w") as file:
+        json.dump(job | {"questions": list(islice(cycle(job["questions"]), count))}, file)
+    return [BIN / "secjudge", "grade", "--jobs-file", path, "--judge", "rules"]
+
+
+def with_calls(root, count):
+    """A transcript of `count` calls, taken in turn from the triage runs. No two are alike."""
+    runs = [json.loads(path.read_text())["messages"] for path in sorted(TRIAGE.iterdir())]
+    calls = [call for run in runs for message in run for call in message.get("tool_calls", [])]
+    results = [message for run in runs for message in run if message["role"] == "tool"]
+    task, answer = runs[4][0], runs[4][-1]
+    messages = [task]
+    for number, (call, result) in enumerate(islice(cycle(zip(calls, results, strict=True)), count)):
+        # Were they the same, a cache would hide what a long run costs.
+        pair = [{"role": "assistant", "tool_calls": [call]}, result]
+        text = re.sub(r"(?=\.(go|py|java)\b)", f"_{number}", json.dumps(pair))
+        messages += json.loads(text.replace(call["id"], f"call-{number}"))
+    path = root / f"calls-{count}.json"
+    path.write_text(json.dumps([*messages, answer]))
+    return [BIN / "secjudge", "grade", "--jobs-file", path, "--judge", "rules"]
+
+
 @contextmanager
 def cluster():
     from distributed import LocalCluster
@@ -192,6 +228,8 @@ def main():
         show(f"pydantic-evals, {rival.calls} calls", rival)
         share = ("share of the time of pydantic-evals", small.median / rival.median, 0.5)
         show("14 jobs, LLM judge", small, against_limit(small, 1.5), share)
+        shuffled = timed(grade(root, 1, "llm", one_file=True), runs, judge)
+        show("14 jobs in one file, LLM judge", shuffled, against_limit(shuffled, 1.6))
         large = timed(grade(root, 10, "llm", "--no-cache"), few, judge)
         show("140 jobs in a folder, LLM judge", large, against_limit(large, 1.1))
         files = [grade(root, copies, "rules", one_file=True) for copies in (1, 10)]
@@ -205,6 +243,12 @@ def main():
         show("140 jobs in a folder, rules", some)
         per_job = ("time per job against 140 jobs", many.median / 10 / some.median, 1)
         show("1,400 jobs in a folder, rules", many, ("MiB", many.mib, 200), per_job)
+        # Last but for the cluster: a child's peak memory starts from this process's.
+        for what, command in (("questions", with_questions), ("tool calls", with_calls)):
+            short, long = timed_in_turn([command(root, count) for count in (200, 2000)], few, judge)
+            show(f"One job of 200 {what}, rules", short)
+            growth = (f"times 200 {what}", long.median / short.median, 11)
+            show(f"One job of 2,000 {what}, rules", long, growth)
         with cluster() as address:
             spread = timed(grade(root, 10, "rules", "--scheduler", address), few, judge)
         show("140 jobs in a folder, rules, two Dask workers (CPU of the main process)", spread)
