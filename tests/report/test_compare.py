@@ -33,15 +33,28 @@ def test_the_real_run_passes_against_itself_and_fails_against_stock_failures(cli
     assert cli("compare", "new.json", "old.json").code == 0
 
 
-def test_real_jobs_that_lost_their_traces_still_pair(cli, grade, real_jobs):
+def test_real_jobs_that_lost_their_traces_still_pair_and_are_incomplete(cli, grade, real_jobs):
     grade(real_jobs, output="old.json")
     cli("grade", "--jobs-file", shared("exploitiq/jobs.json"), "--output", "new.json")
     outcome = cli("compare", "old.json", "new.json", "--report", "change.json")
     change = outcome.json("change.json")
     assert (len(change["cases"]), change["vanished"], change["added"]) == (13, [], [])
     assert "AGENT_LOOP_ANSWER_QUALITY" in change["lost_metrics"][0]["metrics"]
-    assert "metrics on one side only" in outcome.out
-    assert (outcome.code, change["outcome"]) == (0, "inconclusive")
+    assert "lost the tool results of 11 cases" in outcome.out
+    assert (outcome.code, change["outcome"]) == (3, "incomplete")
+    assert cli("compare", "new.json", "new.json").code == 0
+    assert cli("compare", "new.json", "old.json").code == 0
+
+
+def test_one_real_verdict_that_turns_to_not_affected_fails(cli, grade, real_jobs):
+    grade(real_jobs, output="old.json")
+    (flipped,) = (job for job in real_jobs if job["job_id"].startswith("013b75b8"))
+    flipped["verdict"] |= {"label": "code_not_reachable", "status": "FALSE"}
+    grade(real_jobs, output="new.json")
+    outcome = cli("compare", "old.json", "new.json", "--report", "change.md")
+    assert outcome.code == 1
+    assert Path("change.md").read_text().startswith("## Do not merge: 1 case newly says not")
+    assert outcome.out.index("013b75b8") < outcome.out.index("Metrics")
 
 
 def test_runs_with_unlike_thresholds_are_not_compared(cli, grade, job):

@@ -15,7 +15,10 @@ def estimates(differences):
 
 
 def simulate(cases, noise, drop, comparisons):
-    """Two noisy gradings of the same cases on nine metrics, in a judge's coarse steps."""
+    """Two noisy gradings of the same cases on nine metrics, in a judge's coarse steps.
+
+    A tenth column is the supported share: each case is supported by a chance of its own.
+    """
     random = np.random.default_rng(1)
     for _ in range(comparisons):
         quality = random.uniform(0.6, 0.9, (cases, 9))
@@ -26,9 +29,9 @@ def simulate(cases, noise, drop, comparisons):
             + random.normal(0, noise / 2, (cases, 1))
             for change in (0, -np.array(drop))
         )
-        yield estimates(
-            (after.clip(0, 1) * 12).round() / 12 - (before.clip(0, 1) * 12).round() / 12
-        )
+        scores = (after.clip(0, 1) * 12).round() / 12 - (before.clip(0, 1) * 12).round() / 12
+        supported = random.binomial(1, random.uniform(size=cases), (2, cases))
+        yield estimates(np.column_stack([scores, supported[1] - supported[0]]))
 
 
 def share_failing(simulation):

@@ -179,3 +179,29 @@ def score(
     if ungraded := any(item.score is None for item in items):
         log.error("Some items are ungraded. Mend the cause and run the command again.")
     return 3 if ungraded else 0
+
+
+@app.command(sort_key=4)
+def table(*runs: Annotated[str, Parameter(name="RUN")], report: Path | None = None) -> int:
+    """Set models side by side, on the items that their runs share.
+
+    Args:
+        runs: Run ids or results files of 'bench score'.
+        report: Also write a report: .html, .md, .xml, .csv or .json.
+    """
+    from secjudge.api.comparing import model_table
+    from secjudge.bench.view.table import ModelTableView
+    from secjudge.core.output import check_output
+    from secjudge.core.settings import Settings
+    from secjudge.report.comparison.terminal import show_tables
+    from secjudge.report.formats import check_format, write_view
+    from secjudge.report.terminal import say
+
+    check_format(report)
+    check_output(report, *map(Path, runs), kind="report")
+    view = ModelTableView(model_table(runs, Settings()))
+    show_tables(view)
+    if report:
+        write_view(report, view)
+        say(f"Wrote {report}.")
+    return 3 if any(row.ungraded for row in view.models) else 0

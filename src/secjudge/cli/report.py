@@ -36,28 +36,28 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
 def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> int:
     """Say whether a change is safe to merge.
 
-    Exits 1 on a significant drop, a lost expectation or a vanished case, and 3 if a run is
-    incomplete.
+    Exits 1 on a case that newly says "not affected" without support, a significant drop, a lost
+    expectation or a vanished case. Exits 3 if a run is incomplete or has lost tool results.
 
     Args:
         baseline: The run before the change: a run's id or name, latest, or a results file.
         candidate: The run after it.
         report: Also write a report: .html, .md, .xml, .csv or .json.
     """
-    from secjudge.api.comparing import comparison_of
+    from secjudge.api.comparing import comparison_of, view_of_comparison
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
     from secjudge.kinds import view_of
-    from secjudge.report.comparison.terminal import show_comparison
-    from secjudge.report.comparison.view import ComparisonView
+    from secjudge.report.comparison.terminal import show_tables
     from secjudge.report.formats import check_format, write_view
     from secjudge.report.terminal import say
 
     check_format(report)
     check_output(report, Path(baseline), Path(candidate), kind="report")
     comparison, after = comparison_of(baseline, candidate, Settings())
-    show_comparison(ComparisonView(comparison))
+    view = view_of_comparison(comparison)
+    show_tables(view)
     if report:
-        write_view(report, ComparisonView(comparison), view_of(after))
+        write_view(report, view, view_of(after))
         say(f"Wrote {report}.")
     return comparison.exit_code

@@ -53,7 +53,7 @@ SIGNATURES: dict[Kind, Signature] = {
             "id task status score false_claims",
             "name result score min_score",
             "metric baseline candidate p_value",
-            "run series value",
+            "run series figure value",
             "model axis score low high",
         ),
         start=r"<!doctype html>(?s:.{0,2000}?)<title>secjudge"

@@ -107,7 +107,7 @@ def _refuse_other_kind(path: Path, kind: "Kind") -> None:
         return
     if kind == "sheet":
         cause = f"{path} exists, and may be filled in"
-    elif found and found != "empty":
+    elif found:
         cause = f"{path} holds {SIGNATURES[found].noun}, not {SIGNATURES[kind].noun}"
     else:
         cause = f"{path} exists, and holds something other than {SIGNATURES[kind].noun}"

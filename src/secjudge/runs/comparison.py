@@ -63,6 +63,8 @@ class Comparison(Struct, kw_only=True):
     judge: JudgeInfo
     baseline: str
     candidate: str
+    names: tuple[str, str] = ("", "")
+    """Of the baseline and the candidate, where they have one."""
     level: float = LEVEL
     errors: list[str]
     """Why a run is incomplete."""
@@ -118,8 +120,11 @@ class _Figures(NamedTuple):
     cases: int
 
 
-def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
-    _refuse_unlike(baseline, candidate)
+def compare_runs(
+    baseline: Run, candidate: Run, kind: RunKind, lost_evidence: Sequence[str] = ()
+) -> Comparison:
+    """`lost_evidence` names the cases whose tool results the candidate lacks."""
+    refuse_unlike(baseline, candidate)
     old = group_by_case(baseline.subjects, candidate.subjects)
     new = group_by_case(candidate.subjects, baseline.subjects)
     pairs = [
@@ -129,6 +134,11 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
         for case in sorted(old.cases.keys() & new.cases.keys())
     ]
     errors = _errors("baseline", baseline) + _errors("candidate", candidate)
+    if lost_evidence:
+        errors.append(
+            f"The candidate has lost the tool results of {count_of(len(lost_evidence), 'case')}, "
+            f"first {lost_evidence[0]}. Grade it again with its traces."
+        )
     usable = [pair for pair in pairs if pair.shared]
     if not pairs or not (usable or errors):
         lacking = "graded metric" if pairs else "case"
@@ -145,6 +155,7 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
         judge=baseline.judge,
         baseline=baseline.id,
         candidate=candidate.id,
+        names=(baseline.name, candidate.name),
         errors=errors,
         metrics=_tested(figures, complete=whole),
         lost_expectations=[pair.case for pair in pairs if _lost_expectation(pair)],
@@ -168,7 +179,7 @@ def compare_runs(baseline: Run, candidate: Run, kind: RunKind) -> Comparison:
     return comparison
 
 
-def _refuse_unlike(baseline: Run, candidate: Run) -> None:
+def refuse_unlike(baseline: Run, candidate: Run) -> None:
     if baseline.kind != candidate.kind:
         raise InputError(
             f"The runs are of different kinds: {baseline.id} is {baseline.kind}, "

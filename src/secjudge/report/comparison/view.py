@@ -1,7 +1,7 @@
 """A candidate run against its baseline."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from secjudge.runs.statistics import FEWEST_CASES
 
 class ComparisonView(View):
     template = "comparison.html"
+    metric_titles: Mapping[str, str] = {}
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
@@ -22,9 +23,11 @@ class ComparisonView(View):
     def about(self) -> str:
         each = self.comparison
         paired = count_of(len(each.cases), "paired case")
-        return (
-            f"Baseline {each.baseline}, candidate {each.candidate}: {paired}. Judge: {each.judge}."
-        )
+        baseline, candidate = each.names[0] or each.baseline, each.names[1] or each.candidate
+        return f"Baseline {baseline}, candidate {candidate}: {paired}. Judge: {each.judge}."
+
+    def title(self, metric: str) -> str:
+        return self.metric_titles.get(metric, metric)
 
     @staticmethod
     def signed(change: float) -> str:
@@ -42,14 +45,18 @@ class ComparisonView(View):
             [0.1, *(abs(end) for each in metrics for end in each.interval or (each.change,))]
         )
 
-    def heading(self) -> Heading:
+    def faults(self) -> list[str]:
+        """What fails the comparison."""
         each = self.comparison
         counts = (
             (len(each.drops), "significant drop"),
             (len(each.lost_expectations), "lost expectation"),
             (len(each.vanished), "vanished case"),
         )
-        faults = ", ".join(count_of(count, noun) for count, noun in counts if count)
+        return [count_of(count, noun) for count, noun in counts if count]
+
+    def heading(self) -> Heading:
+        each, faults = self.comparison, ", ".join(self.faults())
         gaps = (
             (
                 len({lost.case for lost in each.lost_metrics}),
@@ -97,13 +104,23 @@ class ComparisonView(View):
     def tables(self) -> list[Table]:
         rows = [
             [
-                *(each.metric, str(each.cases), f"{each.baseline:.3f}", f"{each.candidate:.3f}"),
+                *(self.title(each.metric), str(each.cases)),
+                *(f"{each.baseline:.3f}", f"{each.candidate:.3f}"),
                 *(self.signed(each.change), self.span(each), each.result),
             ]
             for each in self.comparison.metrics
         ]
         columns = ("Metric", ">Cases", ">Baseline", ">Candidate", ">Change", ">Interval", "Result")
         return [Table("Metrics", columns, rows, self.method), *self.details()]
+
+    def falls(self) -> list[tuple[float, str, str]]:
+        """Each change, case and metric, with the largest fall first."""
+        return sorted(
+            (change, case.case, metric)
+            for case in self.comparison.cases
+            for metric, change in case.changes.items()
+            if change < 0
+        )
 
     def details(self) -> list[Table]:
         each = self.comparison
@@ -115,26 +132,23 @@ class ComparisonView(View):
             ("new in the candidate", each.added),
         )
         lost = [
-            [_brief(gap.case), gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
+            [brief(gap.case), gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
             for gap in each.lost_metrics
         ]
-        falls = sorted(
-            (change, case.case, metric)
-            for case in each.cases
-            for metric, change in case.changes.items()
-            if change < 0
-        )
         return [
             Table(
                 "Cases to look at",
                 ("Case", "What happened"),
-                [[_brief(case), what] for what, cases in listed for case in cases],
+                [[brief(case), what] for what, cases in listed for case in cases],
             ),
             Table("Left out", ("Case", "Side", "Lacks", "Why"), lost),
             Table(
                 "Largest falls",
                 ("Case", "Metric", ">Change"),
-                [[_brief(case), metric, self.signed(change)] for change, case, metric in falls],
+                [
+                    [brief(case), self.title(metric), self.signed(change)]
+                    for change, case, metric in self.falls()
+                ],
             ),
         ]
 
@@ -182,11 +196,15 @@ class ComparisonView(View):
             )
             for one in each.metrics
         ]
-        faults = {"lost expectation": each.lost_expectations, "vanished": each.vanished}
         blank = (None,) * columns.index("result")
-        rows += [(*blank, result, case) for result, cases in faults.items() for case in cases]
+        rows += [(*blank, result, case) for result, case in self.case_results()]
         rows += [(*blank, f"incomplete: {error}", None) for error in each.errors]
         return columns, rows
+
+    def case_results(self) -> Iterator[tuple[str, str]]:
+        """What happened to single cases, for the sheet."""
+        yield from (("lost expectation", case) for case in self.comparison.lost_expectations)
+        yield from (("vanished", case) for case in self.comparison.vanished)
 
     def summary(self) -> dict[str, Any]:
         heading = self.heading()
@@ -197,6 +215,6 @@ class ComparisonView(View):
         }
 
 
-def _brief(case: str) -> str:
-    """A commit is known by its first twelve digits."""
-    return re.sub(r"(@[0-9a-f]{12})[0-9a-f]{28}$", r"\1", case)
+def brief(case: str) -> str:
+    """A commit is known by its first twelve digits, and most repositories are on GitHub."""
+    return re.sub(r"(@[0-9a-f]{12})[0-9a-f]{28}$", r"\1", case).replace(" github.com/", " ")

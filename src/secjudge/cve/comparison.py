@@ -1,0 +1,213 @@
+"""Comparing two runs of `grade`: the verdicts first, and then the scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
+
+import msgspec
+from msgspec import Struct
+
+from secjudge.cve.labels import AFFECTED, NOT_AFFECTED, UNKNOWN, status_of
+from secjudge.cve.model import Analysis, Decision, JobResult, Review
+from secjudge.cve.results import KIND, from_subject
+from secjudge.cve.review.standing import Reviews
+from secjudge.runs.comparison import Comparison, compare_runs
+from secjudge.runs.model import Run, Score
+from secjudge.runs.pairing import group_by_case
+
+SUPPORTED_SHARE = "SUPPORTED_SHARE"
+
+# The most urgent comes first, and only that one fails a comparison.
+Change = Literal[
+    "unsupported_not_affected",
+    "now_not_affected",
+    "now_uncertain",
+    "now_affected",
+    "lost_support",
+    "unstable",
+    "gained_support",
+    "other_label",
+    "other_decision",
+]
+_NEW_STATUS: dict[str, Change] = {
+    NOT_AFFECTED: "now_not_affected",
+    UNKNOWN: "now_uncertain",
+    AFFECTED: "now_affected",
+}
+
+
+class JobVerdict(Struct, kw_only=True):
+    job_id: str
+    cve_id: str
+    label: str | None
+    status: str
+    decision: Decision
+    reviewed: bool
+    """A review in force gives the same status."""
+
+    @property
+    def is_backed(self) -> bool:
+        """`supported` with no basis, from an earlier version, means only that nothing objected."""
+        decision = self.decision
+        is_supported = decision.status == "supported" and decision.basis is not None
+        return self.reviewed or (
+            is_supported and status_of(decision.label or self.label) == self.status
+        )
+
+
+class VerdictChange(Struct):
+    case: str
+    change: Change
+    baseline: list[JobVerdict]
+    candidate: list[JobVerdict]
+    """The job that shows the change comes first."""
+
+
+class VerdictComparison(Comparison, kw_only=True):
+    verdicts: list[VerdictChange]
+    lost_tool_results: list[str]
+    """The cases whose tool results the baseline has and the candidate lacks."""
+
+    @property
+    def unsupported(self) -> list[VerdictChange]:
+        return [each for each in self.verdicts if each.change == "unsupported_not_affected"]
+
+
+class _Job(Struct):
+    case: str
+    loose_case: str | None
+    verdict: JobVerdict
+    record: Literal["whole", "partial", "none", "not needed"]
+    """How much it has of what the agent's tools returned."""
+
+
+def compare_verdicts(baseline: Run, candidate: Run, reviews: Reviews) -> VerdictComparison:
+    before, after = _jobs(baseline, reviews), _jobs(candidate, reviews)
+    old, new = group_by_case(before, after), group_by_case(after, before)
+    # A job with no trace may fit several cases. It stands in for each that has no job of its own.
+    lost = sorted(
+        case
+        for case, jobs in old.cases.items()
+        if _lost_tool_results(
+            jobs, new.cases.get(case) or (new.unplaced if case in new.maybe_present else [])
+        )
+    )
+    comparison = compare_runs(
+        _with_share(baseline, before), _with_share(candidate, after), KIND, lost
+    )
+    changes = (
+        _change(case, *([job.verdict for job in side.cases[case]] for side in (old, new)))
+        for case in sorted(old.cases.keys() & new.cases.keys())
+    )
+    verdicts = [*filter(None, changes), *_unplaced_changes(before, new.unplaced)]
+    result = VerdictComparison(
+        **msgspec.structs.asdict(comparison),
+        verdicts=sorted(verdicts, key=lambda each: get_args(Change).index(each.change)),
+        lost_tool_results=lost,
+    )
+    if result.unsupported and result.outcome != "incomplete":
+        result.outcome = "failed"
+    return result
+
+
+def claimed_status(result: JobResult) -> str:
+    """Where the label and the status disagree, "not affected" is the one that can do harm."""
+    statuses = (result.verdict.status, status_of(result.verdict.label))
+    return NOT_AFFECTED if NOT_AFFECTED in statuses else statuses[0] or statuses[1] or UNKNOWN
+
+
+def _jobs(run: Run, reviews: Reviews) -> list[_Job]:
+    in_force = reviews.in_force(map(from_subject, run.subjects))
+    jobs = []
+    for index, subject in enumerate(run.subjects):
+        result = from_subject(subject)
+        verdict = _verdict(result, in_force.get(index))
+        jobs.append(_Job(subject.case, subject.loose_case, verdict, _record(result.analysis)))
+    return jobs
+
+
+def _verdict(result: JobResult, review: Review | None) -> JobVerdict:
+    status = claimed_status(result)
+    return JobVerdict(
+        job_id=result.job_id,
+        cve_id=result.cve_id,
+        label=result.verdict.label,
+        status=status,
+        decision=msgspec.structs.replace(result.decision, evidence=[]),
+        reviewed=review is not None and status_of(review.label) == status != UNKNOWN,
+    )
+
+
+def _record(analysis: Analysis) -> Literal["whole", "partial", "none", "not needed"]:
+    if any(call.output is not None for call in analysis.all_calls):
+        is_whole = all(question.calls_recorded for question in analysis.questions)
+        return "whole" if is_whole and not analysis.read_error else "partial"
+    was_skipped = analysis.trace_id and analysis.no_checklist_reason and not analysis.questions
+    return "not needed" if was_skipped else "none"
+
+
+def _lost_tool_results(before: Sequence[_Job], after: Sequence[_Job]) -> bool:
+    """More of its jobs lack them, in whole or in part, than did before."""
+    for lacking in (("none",), ("none", "partial")):
+        old, new = (sum(job.record in lacking for job in side) for side in (before, after))
+        had_more = any(job.record not in (*lacking, "not needed") for job in before)
+        if had_more and (new > old or 0 < new == len(after)):
+            return True
+    return False
+
+
+def _with_share(run: Run, jobs: Sequence[_Job]) -> Run:
+    """The share of supported verdicts is the mean of one more score, which is 0 or 1."""
+    shares = (Score(SUPPORTED_SHARE, job.verdict.decision.status == "supported") for job in jobs)
+    subjects = [
+        msgspec.structs.replace(subject, scores=[share, *subject.scores])
+        for subject, share in zip(run.subjects, shares, strict=True)
+    ]
+    return msgspec.structs.replace(run, subjects=subjects)
+
+
+def _unplaced_changes(before: Sequence[_Job], unplaced: Sequence[_Job]) -> Iterator[VerdictChange]:
+    """A job that could be one of several cases is still new if none of them gave its status."""
+    for job in unplaced:
+        earlier = [each.verdict for each in before if job.case in (each.case, each.loose_case)]
+        if earlier and all(each.status != job.verdict.status for each in earlier):
+            yield from filter(None, [_change(job.case, earlier, [job.verdict])])
+
+
+def _change(case: str, before: list[JobVerdict], after: list[JobVerdict]) -> VerdictChange | None:
+    for change, jobs in _differences(before, after):
+        if jobs:
+            return VerdictChange(
+                case, change, before, sorted(after, key=lambda job: job != jobs[0])
+            )
+    return None
+
+
+def _differences(
+    before: list[JobVerdict], after: list[JobVerdict]
+) -> Iterator[tuple[Change, list[JobVerdict]]]:
+    """Each kind of change, with the candidate's jobs that show it."""
+    statuses = {job.status for job in before}
+    new = [job for job in after if job.status not in statuses]
+    unbacked = [job for job in new if job.status == NOT_AFFECTED and not job.is_backed]
+    yield "unsupported_not_affected", unbacked
+    for status, change in _NEW_STATUS.items():
+        yield change, [job for job in new if job.status == status]
+    yield "unstable", after if len(statuses) > 1 else []
+
+    def unlike(key: str) -> list[JobVerdict]:
+        earlier = {_traits(job)[key] for job in before}
+        return [job for job in after if _traits(job)[key] not in earlier]
+
+    yield "lost_support", [job for job in unlike("supported") if not _traits(job)["supported"]]
+    yield "gained_support", unlike("supported")
+    yield "other_label", unlike("label")
+    yield "other_decision", unlike("decision")
+
+
+def _traits(job: JobVerdict) -> dict[str, object]:
+    decision = job.decision
+    return {
+        "supported": decision.status == "supported",
+        "label": job.label,
+        "decision": (decision.status, decision.cause, decision.basis),
+    }
