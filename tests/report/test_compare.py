@@ -113,7 +113,7 @@ def test_a_lost_expectation_fails_in_every_format(cli, grade, job):
         assert cli("compare", "old.json", "new.json", "--report", f"change.{suffix}").code == 1
         text = Path(f"change.{suffix}").read_text()
         assert "CVE-2099-1000" in text
-        assert "lost expectation" in text or ElementTree.fromstring(text).get("failures") == "1"
+        assert "lost expectation" in text or ElementTree.fromstring(text).get("failures") == "2"
 
 
 def test_a_judge_failure_on_the_worst_job_exits_3(cli, grade, job, judge):
