@@ -51,6 +51,8 @@ def excerpts(call):
         ("nl -ba a.go | sed -n '7,8p'", "     7\tx\n     8\ty\n", [("a.go", 7, "x\ny")]),
         ("tail -n +5 a.go | head -2", "x\ny\n", [("a.go", 5, "x\ny")]),
         ("head a.go; echo --; tail b.go", "x\n--\ny\n", [("a.go", 1, "x"), ("b.go", None, "y")]),
+        ("rg 'x(' a.go", "rg: regex parse error:\n    (?:x()\nerror: unclosed group\n", []),
+        ("rg -n x", "a.go:3:x(truncated)\n", [("a.go", 3, "x(truncated)")]),
         ("cat a.go b.go", "x\ny\n", [(None, None, "x\ny")]),
         ("cat a.go", "cat: a.go: No such file or directory\n", []),
     ],
@@ -294,6 +296,16 @@ def test_only_a_whole_resolved_listing_is_complete(command, output, exit_code, c
 )
 def test_each_harness_gives_the_same_facts(call):
     assert excerpts(call) == [("a.go", 3, "x")]
+
+
+@pytest.mark.parametrize("output", ['{"error": "x"}', "$ grep x a.go\n$ "])
+def test_an_unknown_wrapper_is_not_taken_for_the_file(output):
+    assert read(used("bash", output, command="grep x a.go")) is None
+
+
+def test_a_manifest_saved_on_windows_reads_the_same():
+    saved = ran("cat requirements.txt", "\ufefflib==1.2.0\r\nlib==1.1.0\r")
+    assert copies(saved, "lib") == [("1.2.0", True, True), ("1.1.0", True, True)]
 
 
 def test_built_in_tools_miss_and_fail():

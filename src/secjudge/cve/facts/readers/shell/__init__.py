@@ -6,14 +6,14 @@ read as the text of files or as a listing of packages. Nothing is ever run.
 
 import re
 from collections.abc import Iterable, Iterator
-from posixpath import dirname, normpath
+from posixpath import normpath
 
 from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Excerpt, Fact, Failed, Installed, NoMatch
 from secjudge.cve.facts.readers.shell.attribution import Printed, attribute
 from secjudge.cve.facts.readers.shell.checkout import Checkout
-from secjudge.cve.facts.readers.shell.output import Output, output_of
+from secjudge.cve.facts.readers.shell.output import Output, json_object, output_of
 from secjudge.cve.facts.readers.shell.packages import manifest_of
 from secjudge.cve.facts.readers.shell.script import split
 from secjudge.cve.facts.readers.shell.shown import Shown
@@ -40,6 +40,8 @@ def read(call: ToolCall) -> list[Fact] | None:
     asked = shell_command(call) or built_in(call, output)
     if not asked or len(asked.command) > _MOST_CHARACTERS:
         return None
+    if not _is_only_output(asked.command, output):
+        return None
     script = split(asked.command)
     if not script.simple or len(script.pipelines) > _MOST_STEPS:
         return None
@@ -59,6 +61,12 @@ def read(call: ToolCall) -> list[Fact] | None:
     if failed and not any(isinstance(fact, Excerpt | Installed) for fact in facts):
         facts.append(Failed(quote=quote))
     return Checkout().vouch(call, facts)
+
+
+def _is_only_output(command: str, output: Output) -> bool:
+    """Not a wrapper of an unknown kind, nor a screen that repeats what the agent typed."""
+    text = "\n".join(output.lines)
+    return command not in text and ("json" in command or not json_object(text))
 
 
 def _take_complaints(steps: list[Step], output: Output) -> set[str]:
@@ -123,14 +131,11 @@ def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
         resifted = "it was narrowed by a pipe" if step.search and step.sieves else None
         shown.gap = gap or shown.gap or clipped or resifted
         if step.listing:
-            shown.at_the_top = shown.sure and shown.path == "."
             yield from _packages(step.listing(shown))
             continue
         fragments = bool(step.search and step.search.has("o"))
         yield from _excerpts(shown, fragments)
         if (manifest := manifest_of(shown.path)) and not fragments:
-            folder = dirname(shown.described)
-            shown.at_the_top = shown.sure and not folder
             yield from _packages(manifest(shown))
 
 

@@ -25,7 +25,7 @@ _CUT = re.compile(
     r"|^Total output lines: ",
     re.I,
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff|\r\r?$", re.MULTILINE)
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Output:
 def output_of(call: ToolCall) -> Output:
     output = Output()
     text = _unwrap(call.output or "", output)
-    lines = _COLOUR.sub("", text).replace("\r\n", "\n").removesuffix("\n").split("\n")
+    lines = _INVISIBLE.sub("", text).removesuffix("\n").split("\n")
     for end in (0, -1):
         while lines and _FRAME.fullmatch(lines[end]):
             _note_exit_code(lines.pop(end), output)

@@ -37,8 +37,6 @@ class Shown:
     gap: str | None = None
     """Why lines may be missing that the sieves would have let through, as a clause."""
     sieves: list[Search] = field(default_factory=list)
-    at_the_top: bool = False
-    """It describes the product as a whole, and not a part, a fixture or another checkout."""
 
     @property
     def owner(self) -> Owner:
@@ -53,6 +51,11 @@ class Shown:
         if not self.is_file:
             return f"{self.path}/manifest"
         return re.sub(r"vendor/modules\.txt$", "go.mod", self.path)
+
+    @property
+    def at_the_top(self) -> bool:
+        """It describes the product as a whole, and not a part, a fixture or another checkout."""
+        return self.sure and "/" not in self.described.removeprefix("./")
 
     @property
     def whole(self) -> bool:
