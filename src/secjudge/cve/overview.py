@@ -89,13 +89,12 @@ class Confusion(Struct):
 class Overview:
     """Built in one pass, keeping only a row per job, so that a run of any size fits."""
 
-    def __init__(self, results: Iterable[JobResult], settings: Settings | None = None) -> None:
+    def __init__(self, results: Iterable[JobResult], settings: Settings) -> None:
         self.rows: list[Row] = []
         self.errors: Counter[str] = Counter()
         """How many metrics each cause left ungraded."""
         self.skipped = self.dropped_quotes = self.splits = self.truncated = self.synthetic = 0
         self._fixes: dict[str, Fix] = {}
-        settings = settings or Settings()
         trust = settings.section("vex", VexSettings).trust
         for standing in Reviews(settings.reviews).standings(self._adding(results), trust):
             self._place(standing)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from secjudge.core.output import count_of, shorten
+from secjudge.core.settings import Settings
 from secjudge.cve.overview import Fix, Overview, Row, verdicts_agree
 from secjudge.cve.results import from_subject
 from secjudge.cve.review.standing import review_command
@@ -38,7 +39,8 @@ class CveView(View):
     def __init__(self, run: Run) -> None:
         self.run = run
         self.results = [from_subject(subject) for subject in run.subjects]
-        self.overview = Overview(self.results)
+        # What can be published depends on the reviews of the folder that the report is made in.
+        self.overview = Overview(self.results, Settings())
         self.metrics = scores.metric_titles(run.subjects)
 
     @cached_property
@@ -115,6 +117,7 @@ class CveView(View):
             (overview.synthetic, "job", "came from synthetic data, not from a real pipeline"),
         )
         notes += [f"{count_of(count, noun)} {what}." for count, noun, what in remarks if count]
+        notes += [shorten(each, 500) for each in self.run.details.get("unmatched", [])]
         return Heading(words.headline(overview), tone, notes)
 
     def tables(self) -> list[Table]:

@@ -99,7 +99,7 @@ def _verdict(row: Row) -> Text:
         plain(words.row_standing(row), colour),
         plain(f" as {shorten(settled, 40)}" if settled and settled != said else ""),
         plain(f": says {words.claim(row.verdict.status)}"),
-        plain(f" ({shorten(said, 40)})", "dim"),
+        plain(f" ({shorten(said, 40)})" if said != "uncertain" else "", "dim"),
     )
 
 
@@ -127,13 +127,13 @@ def _fixes(overview: Overview, room: Room) -> Iterator[Text]:
 
 
 def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
-    if not room.scores:
-        return
     stages = [
         stage
         for stage in words.STAGES
         if any(row.stage_scores.get(stage) is not None for row in overview.rows)
     ]
+    if not (stages and room.scores):
+        return
     rows = table(
         "Job", "CVE", "Decision", ">Overall", *(f">{words.STAGES[stage]}" for stage in stages)
     )
@@ -216,7 +216,7 @@ def show_parsed(rows: Sequence[tuple[str, ...]]) -> None:
 
 
 def _short(row: Row) -> str:
-    return shorten(row.short_id, 16)
+    return shorten(row.short_id, 24)
 
 
 def _score(score: float | None, failed: bool) -> Text:
