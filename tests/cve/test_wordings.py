@@ -232,7 +232,8 @@ def test_an_answer_may_not_leave_out_the_path_that_it_found(grade, demo):
     job = demo["demo-2"]
     job["advisory"]["description"] += " ExtractOne() has the same flaw."
     question = job["questions"][0]
-    path = {"input": "example.com/tarlite,ExtractOne", "output": "(True, ['main.go :: main()'])"}
+    chain = ["vendor/example.com/tarlite/one.go :: func ExtractOne(", "main.go :: func main("]
+    path = {"input": "example.com/tarlite,ExtractOne", "output": str((True, chain))}
     question["tool_calls"].append(question["tool_calls"][2] | path)
     question["answer"] = "ExtractAll is not reachable. So the CVE is not exploitable."
     assert not metric(grade(job), "ANSWER_QUALITY", 1)["passed"]

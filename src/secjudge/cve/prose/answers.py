@@ -67,7 +67,7 @@ def _verdict_only(answer: Answer) -> str | None:
     is_general = stances(some, *_GENERAL) or all(each.doubts for each in some)
     said = topics(answer.question.answer)
     is_off_topic = len(answer.topics) > 1 and not answer.is_addressed_by(said, 0.25)
-    is_direct = answer.asks_about_use or some[0].words in (("yes",), ("no",))
+    is_direct = answer.asks_about_use or answer.is_direct
     if is_only_a_verdict or (is_general and is_off_topic and not is_direct):
         return "The answer gives a general verdict instead of answering what was asked."
     return None
@@ -163,7 +163,7 @@ def _rests_on_the_code(answer: Answer, clause: Clause) -> bool:
     shown, question = answer.shown, answer.question
     cited = identifiers(" ".join(code_names(question.answer) + files_in(question.answer)))
     cited -= identifiers(question.question) | shown.traced.keys()
-    at_a_call_site = shown.uses or shown.paths
+    at_a_call_site = shown.uses or any(map(shown.bears_on_the_flaw, shown.paths.values()))
     return bool(
         cited & shown.product_names
         or (at_a_call_site and (not clause.is_negated or clause.reports_nothing_found))
@@ -185,11 +185,12 @@ def _affirms_from_nothing(story: Story, answer: Answer) -> str | None:
         return "The answer affirms this, but every search came back empty."
     if shown.traced or any(About.PRESENT in x.claims or x.is_of_a_dependency for x in some):
         return None
-    for clause in some[:2]:
-        for name in answer.asks_of(list(clause.subjects)):
-            is_placed = clause.is_of_the_product or _says_yes(answer)
-            if is_placed and name in shown.searched_names and name not in story.shown.product_names:
-                return f"The answer puts {name} in the product, where no search found it."
+    first = some[answer.is_direct and len(some) > 1]
+    for name in code_names(answer.core) if first.is_of_the_product or _says_yes(answer) else ():
+        is_code = not story.vulnerability.resembles(Package("", name))
+        was_searched = name in shown.searched_names and name in identifiers(first.text)
+        if is_code and was_searched and name not in story.shown.product_names:
+            return f"The answer puts {name} in the product, where no search found it."
     return None
 
 

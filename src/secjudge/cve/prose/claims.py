@@ -32,7 +32,8 @@ VERB = Phrases(
 NEGATION = Phrases(
     "not|no|never|neither|none|nothing|nowhere|nobody|cannot|zero|unable|inability|unlikely",
     "impossible|lack|lacks|lacking|absence, fail|fails|failed to, false|untrue|wrong that",
-    "disproves|disproved|refutes|refuted|denies|excludes, rule|rules|ruled out",
+    "disproves|disproved|refutes|refuted|contradicts|denies|denied|excludes, rule|rules|ruled out",
+    "false|wrong to say, avoids|avoid, free|instead of, rather than",
     "without finding|showing|reporting|returning|detecting, without a|any path|chain|call|caller",
 )
 _NO_NEGATION = Phrases("not only|just, no doubt|question|matter")
@@ -48,7 +49,10 @@ _MODAL = Phrases(
 )
 _NO_MODAL = Phrases("could not|likely|find, could very likely")
 _CONDITION = Phrases("if|unless, in principle|theory, only when|where|with|under|during|after")
-_CONSEQUENCE = Phrases("that|which could|may|might|would|can, potentially")
+_CONSEQUENCE = Phrases(
+    "that|which could|may|might|would|can",
+    "potentially allowing|leading|causing|preventing|bypassing|triggering|untrusted|malicious",
+)
 _KNOW = (
     "confirm|confirmed|determine|determined|verify|verified|establish|established|rule|ruled|say"
     "|exclude|excluded|conclude|concluded|prove|proved|proven|tell|assess|assessed|mean|imply"
@@ -101,7 +105,8 @@ def _is_a_verb(words: _Words, start: int, end: int) -> bool:
     """ "Does not call", but not "the call chain"."""
     before = _before(words, start)
     softened = before == "to" and words[max(0, start - 2)].startswith(("appear", "seem"))
-    return softened or before in ("not", "never", "does", "do", "did", "cannot")
+    is_inverted = words[0] in ("nowhere", "neither", "zero") and before not in ("a", "the", "any")
+    return softened or is_inverted or before in ("not", "never", "does", "do", "did", "cannot")
 
 
 def _is_a_call_path(words: _Words, start: int, end: int) -> bool:
@@ -111,6 +116,10 @@ def _is_a_call_path(words: _Words, start: int, end: int) -> bool:
             is_shown = _before(words, place) in _SHOWS and (end == len(words) or words[end] in ",(")
             return is_shown or _LINKS.length_at(words, end) > 0
     return False
+
+
+def _is_settled(words: _Words, start: int, end: int) -> bool:
+    return words[-1] in ("confirmed", "established", "shown", "out")
 
 
 def _leads_to_code(words: _Words, start: int, end: int) -> bool:
@@ -145,11 +154,13 @@ _WORDINGS = (
     _Wording(
         About.REACHABLE,
         Phrases(
-            "reachable|reach|reaches|reached, returned true, can|cannot get to, way to get to",
-            "way of getting|reaching, lack of reachability, reachability :|=|from",
+            "reachable|reach|reaches|reached, returned true, can|cannot|way get|arrive to|at",
+            "way to get to, way of getting|reaching, lack of reachability, reachability :|=|from",
+            "accessible|triggered from the app|application, accessible from application",
             "reachability is|was confirmed|shown|established, confirms|confirmed reachability",
         ),
     ),
+    _Wording(About.REACHABLE, Phrases("reachability of"), _is_settled),
     _Wording(About.REACHABLE, Phrases(_PATH), _is_a_call_path),
     _Wording(About.REACHABLE, Phrases("get|gets|lead|leads|flow|flows to|into"), _leads_to_code),
     _Wording(About.CALLED, Phrases("unused|uncalled"), affirms=False),
@@ -160,8 +171,9 @@ _WORDINGS = (
     _Wording(
         About.CALLED,
         Phrases(
-            "calls|invokes|uses|references|executes|executing|invoking, up calling, never runs",
-            "make|makes use of, no use|usage of, no caller|callers, no call site|sites|to",
+            "calls|invokes|uses|references|executes|executing|invoking, never runs",
+            "up|code|application|avoids|of calling, make|makes use of, no use|usage of",
+            "no caller|callers, no call site|sites|to, has a caller, makes|make a call to",
         ),
     ),
     _Wording(About.PRESENT, Phrases("absent, missing from"), affirms=False),
@@ -175,7 +187,7 @@ _WORDINGS = (
         ),
     ),
     _Wording(About.FIXED, Phrases("patched|fixed|updated|upgraded"), _is_passive),
-    _Wording(About.EXPLOITABLE, Phrases("unexploitable|non-exploitable"), affirms=False),
+    _Wording(About.EXPLOITABLE, Phrases("unexploitable|non-exploitable, is a false positive"), affirms=False),
     _Wording(
         About.EXPLOITABLE, Phrases("unaffected|safe|immune|secure"), _is_said_of_the_product, False
     ),
@@ -189,9 +201,10 @@ _WORDINGS = (
         Phrases(
             "exploitable, can|cannot|not be exploited, can|cannot exploit, way to exploit",
             f"trigger|exploit this {_FLAW}, can|cannot trigger|exploit the {_FLAW}",
-            "exploitation is possible|feasible, exploitation is not possible|feasible",
+            "able|unable to exploit, exploitation is possible|feasible|impossible",
+            "exploitation is not possible|feasible, is|has no risk|impact, is a real risk",
             f"affect|affects|impact|impacts this|the|our {_PRODUCTS}, does not apply",
-            f"applies to this|the|our {_PRODUCTS}",
+            f"applies to this|the|our {_PRODUCTS}, exposed to this {_FLAW}",
             "pose|poses a|an|no|any risk|threat, pose|poses a|no real|security risk|threat",
         ),
     ),
@@ -203,7 +216,7 @@ def claims_in(words: _Words) -> dict[About, bool]:
     claims: dict[About, bool] = {}
     if DOUBT.occur_in(words) or _CONDITION.occur_in(words) or words[0] == "only":
         return claims
-    stated = words[: next(_CONSEQUENCE.spans(words), (None,))[0]]
+    stated = _statement(words)
     for wording in _WORDINGS:
         spans = (span for span in wording.phrases.spans(stated) if wording.fits(stated, *span))
         span = None if wording.about in claims else next(spans, None)
@@ -214,11 +227,12 @@ def claims_in(words: _Words) -> dict[About, bool]:
 
 def is_open(words: _Words) -> bool:
     """What a clause says could follow does not take back what it states."""
-    end = next((start for start, end in _CONSEQUENCE.spans(words) if end - start > 1), None)
-    stated = [word for word in words[:end] if word != "potentially"]
-    return _has_a_modal(stated) or any(
-        words[place - 1] in _BE for place, word in enumerate(words[:end]) if word == "potentially"
-    )
+    stated = _statement(words)
+    return _has_a_modal(stated[: stated.index("when", 1)] if "when" in stated[1:] else stated)
+
+
+def _statement(words: _Words) -> _Words:
+    return words[: next(_CONSEQUENCE.spans(words), (None,))[0]]
 
 
 def _has_a_modal(words: _Words) -> bool:

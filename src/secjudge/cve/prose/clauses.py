@@ -26,9 +26,7 @@ _AFTER_A_COMMA = Phrases(
 _OPENS_A_CLAUSE = Phrases(
     "the|it|its|this|that|there|they|we|i|no|none|nothing|never|not|still|instead"
 )
-_LEAD_IN = Phrases(
-    _CONCESSIONS, "because|since|as|given|without|with|after|having|based|according|from"
-)
+_LEAD_IN = Phrases(_CONCESSIONS, "because|since|as|given|without|with|having")
 _PRONOUN = Phrases("it|they|them, which|and|but is|are|was|does|has|cannot|never|not|remains")
 _ACTS = Phrases("calls|uses|invokes|reaches|executes, does|never|only call|use|invoke|calls|uses")
 _NOT_THE_OBJECT = Phrases("from|via|through|by|in|inside|like|unlike|with|without|before|after")
@@ -92,9 +90,11 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if any(map(str.isalpha, part))]
 
 
-def clauses(text: str, functions: Collection[str] = ()) -> list[Clause]:
+def clauses(
+    text: str, functions: Collection[str] = (), last_named: tuple[str, ...] = ()
+) -> list[Clause]:
+    """`last_named` is what "it" means at the start."""
     found: list[Clause] = []
-    last_named: tuple[str, ...] = ()
     for number, part, words, asks in islice(_parts(text), _MOST_CLAUSES):
         said = identifiers(" ".join(set(tokens(part)).difference(files_in(part))))
         named = tuple(sorted(name for name in said if name in functions))
@@ -103,6 +103,8 @@ def clauses(text: str, functions: Collection[str] = ()) -> list[Clause]:
             last_named = subjects or named
         elif any(not _acts(words, end) for _, end in _PRONOUN.spans(words)):
             subjects = last_named  # "It" is whatever was named last.
+        elif len(words) <= 3 and found and found[-1].sentence == number:
+            subjects = last_named  # "X is present, yet unreachable."
         stated = {} if asks else claims.claims_in(words)
         found.append(Clause(part, words, number, stated, subjects, asks or claims.is_open(words)))
     return found
@@ -164,7 +166,7 @@ def _cuts(words: Sequence[str]) -> Iterator[int]:
         else:
             is_new = before == ";" or (before in ":(" and (verb_follows or has_verb) and any(ahead))
         connects = _CONNECTIVE.length_at(words, place) and not (is_an_aside or before in VERB)
-        if is_new or (connects and before not in ("even", "not")):
+        if is_new or (connects and before not in ("even", "not", "and")):
             start, has_verb = place, False
             yield place
 

@@ -36,6 +36,7 @@ _QUALIFIED = Phrases(
     "with|on|for|untrusted|attacker|attackers|remote|remotely|user|users|input|unauthenticated",
     "network|other|else|elsewhere|except|outside",
 )
+_NO_QUALIFIER = Phrases("way|true|false|matches|hits|results|search for, based on")
 _DIRECTLY = Phrases("directly|direct|explicitly|finder|search, by name")
 _OF_AN_ANALYZER = Phrases("analyzer|analyser|chain|graph")
 _THE_FUNCTION = Phrases("function|functions|method|methods")
@@ -43,6 +44,7 @@ _AROUND_A_PACKAGE = {"the", "vulnerable", "affected", "package", "module", "libr
 _OF_THE_ADVISORY = Phrases(
     "which, patched|fixed in|by|as, before|prior|below|than|until|backport|backported"
 )
+_MOVED = Phrases("updated|upgraded")
 _SETTING = re.compile(
     r"\b([A-Za-z_]\w{3,60})`? ?(?:=|:|is set to) ?`?(true|false|\d+)\b(?!\.\d)", re.I
 )
@@ -194,16 +196,23 @@ def _about_the_fix(shown: Shown, clause: Clause, text: list[Clause]) -> _Clash |
     fixed = clause.claims.get(About.FIXED)
     if fixed is None or clause.has(_OF_THE_ADVISORY) or clause.has(_THE_FUNCTION):
         return None
-    copies = [each for each in shown.installed[:50] if each.version]
-    if not copies or {shown.vulnerability.affects(x.package, x.version) for x in copies} != {fixed}:
-        return None
-    # "Version 2.0 has the fix" is the advisory's news, unless the product is said to have moved.
+    flaw = shown.vulnerability
     sentence = " ".join(each.text for each in text if each.sentence == clause.sentence)
-    others = [each for each in versions_in(sentence) if each not in (copies[0].version or "")]
-    if others and {"updated", "upgraded"}.isdisjoint(clause.words):
+    cited = versions_in(sentence)
+    copies: list[tuple[Fact, Package, str]] = [
+        (each, each.package, each.version) for each in shown.installed[:50] if each.version
+    ]
+    if not copies and len(cited) == 1 and cited[0] in shown.product_code:  # In a manifest.
+        hits = [each for each in shown.product_hits if cited[0] in each.text][:1]
+        copies = [(hit, each, cited[0]) for hit in hits for each in flaw.ranges if each.name in hit.text]
+    if {flaw.affects(package, version) for _, package, version in copies} != {fixed}:
+        return None
+    fact, _, version = copies[0]
+    # "Version 2.0 has the fix" is the advisory's news, unless the product is said to have moved.
+    if any(each not in version for each in cited) and not clause.has(_MOVED):
         return None
     said = f"the package is {'' if fixed else 'not '}fixed"
-    return _Clash(said, copies[0], f"{copies[0].version}, which is {'not ' * (not fixed)}affected")
+    return _Clash(said, fact, f"{version}, which is {'' if fixed else 'not '}affected")
 
 
 def _about_a_setting(shown: Shown, clause: Clause) -> _Clash | None:
@@ -219,4 +228,5 @@ def _about_a_setting(shown: Shown, clause: Clause) -> _Clash | None:
 
 
 def _is_qualified(clause: Clause) -> bool:
-    return clause.concedes or clause.has(_QUALIFIED)
+    idioms = {end for _, end in _NO_QUALIFIER.spans(clause.words)}
+    return clause.concedes or any(end not in idioms for _, end in _QUALIFIED.spans(clause.words))

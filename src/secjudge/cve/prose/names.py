@@ -112,7 +112,7 @@ def _code_name(found: re.Match[str]) -> str | None:
         return None
     if text.startswith("()", end) or _CODE_SHAPE.search(token):
         return token
-    has_humps = not (token.isupper() or token[1:].islower())
+    has_humps = not token.isupper() and any(map(str.isupper, token[1:]))
     mark = text[max(0, start - 1) : start]
     is_quoted = mark in ("`", "'", '"') and text[end : end + 1] == mark
     if not (has_humps or is_quoted):

@@ -8,6 +8,7 @@ from secjudge.cve.checks.words import Phrases, plain_words, words_in
 from secjudge.cve.facts.model import Facts
 from secjudge.cve.facts.symbols import symbol_of
 from secjudge.cve.model import Analysis
+from secjudge.cve.prose.claims import About, claims_in
 from secjudge.cve.prose.clauses import Clause, clauses
 from secjudge.cve.prose.names import code_names, identifiers, topics
 from secjudge.cve.prose.shown import Shown
@@ -31,7 +32,24 @@ class Answer:
     def __init__(self, asked: Asked, shown: Shown, functions: set[str]) -> None:
         self.question, self.place, self.shown = asked.question, asked.place, shown
         text = self.question.answer
-        self.clauses = [] if is_missing(text) else clauses(text, functions)
+        asked_of = tuple(each for each in identifiers(self.core) if each in functions)
+        subject = asked_of if self.asks_about_use and len(asked_of) == 1 else ()
+        self.clauses = [] if is_missing(text) else clauses(text, functions, subject)
+        if subject and self.is_direct and not any(each.claims for each in self.clauses):
+            self.clauses.append(self._spelt_out(subject))
+
+    @property
+    def is_direct(self) -> bool:
+        """It opens with a plain yes or no."""
+        return bool(self.clauses) and self.clauses[0].words in (("yes",), ("no",))
+
+    def _spelt_out(self, subject: tuple[str, ...]) -> Clause:
+        """A bare yes or no claims what the question asks."""
+        words, first = plain_words(self.core), self.clauses[0]
+        claims = {about: first.words == ("yes",) for about in claims_in(words)}
+        if not claims and not {"called", "used", "invoked"}.isdisjoint(words):
+            claims = {About.CALLED: first.words == ("yes",)}
+        return first._replace(words=words, claims=claims, subjects=subject)
 
     @cached_property
     def core(self) -> str:
