@@ -33,6 +33,7 @@ __all__ = ["GradeOptions", "Graded", "Inputs", "WitnessInputs", "grade_run", "pa
 
 
 class GradeOptions(Struct, kw_only=True):
+    name: str | None = None
     stages: tuple[str, ...] = ()
     judge: JudgeChoice = "auto"
     concurrency: int | None = None
@@ -174,7 +175,7 @@ async def _record(
         ) as grader,
         open_workers(options.scheduler) as workers,
     ):
-        with ExitStack() as afterwards, store.recording("cve", grader.judge) as run:
+        with ExitStack() as afterwards, store.recording("cve", grader.judge, options.name) as run:
             afterwards.callback(_write_results, store, run, options)  # It needs the status.
             await grade_jobs(
                 source,

@@ -26,6 +26,7 @@ async def grade_async(
     traces_file: File | None = None,
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
+    name: str | None = None,
     stages: Sequence[str] = ("all",),
     advisories: File | None = None,
     source: File | None = None,
@@ -41,6 +42,7 @@ async def grade_async(
     """`grade`, for use in a running event loop."""
     options = GradeOptions(
         judge=convert(judge, JudgeChoice, "judge"),  # type: ignore[arg-type]
+        name=name,
         stages=(stages,) if isinstance(stages, str) else tuple(stages),
         witness=WitnessInputs(
             advisories=_path(advisories),
@@ -66,6 +68,7 @@ def grade(
     traces_file: File | None = None,
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
+    name: str | None = None,
     stages: Sequence[str] = ("all",),
     advisories: File | None = None,
     source: File | None = None,
@@ -84,6 +87,7 @@ def grade(
         jobs_file: Job records, the pipeline's own output or `parse` output: a file or a folder.
         traces_file: Spans: a file or a folder.
         judge: `auto` is `llm` when a judge key or URL is set, else `rules`.
+        name: A name for the run. It works wherever a run id does.
         stages: Any of checklist, investigation, summary, justification and intel_score.
         advisories: OSV records, as JSON or YAML: a file or a folder.
         source: The product's git repository, or a folder that holds the analysed commit.
@@ -108,6 +112,7 @@ def grade(
             jobs_file,
             traces_file,
             judge=judge,
+            name=name,
             stages=stages,
             advisories=advisories,
             source=source,

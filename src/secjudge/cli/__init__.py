@@ -24,6 +24,7 @@ _COMMANDS = {
     "runs": ("runs:runs", "List the stored runs."),
     "report": ("report:report", "Write a run as HTML, Markdown, JUnit XML, CSV or JSON."),
     "compare": ("report:compare", "Say whether a change is safe to merge."),
+    "trend": ("trend:trend", "Show how verdicts, scores and cost moved over runs."),
     "calibrate": ("calibrate:calibrate", "Measure the judge."),
     "bench": ("bench:app", "Score a model on the seven RE-Bench axes."),
     "agent": ("agent:app", "Regression-test a live agent."),

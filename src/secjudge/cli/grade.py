@@ -68,6 +68,7 @@ def grade(
     *,
     jobs: InputFlags | None = None,
     witness: WitnessFlags | None = None,
+    name: str | None = None,
     stages: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     judge: Literal["auto", "llm", "rules"] = "auto",
     output: Path | None = None,
@@ -83,6 +84,7 @@ def grade(
     """Grade the jobs of a CVE-analysis pipeline on nine metrics.
 
     Args:
+        name: A name for the run. It works wherever a run id does.
         stages: Any of all, checklist, investigation, summary, justification, intel_score.
         judge: auto is llm when a judge key or URL is set, else rules.
         output: The results file (default test_results.json).
@@ -104,6 +106,7 @@ def grade(
 
     inputs = (jobs or InputFlags()).inputs()
     options = GradeOptions(
+        name=name,
         stages=tuple(stages or ()),
         judge=judge,
         concurrency=concurrency,
