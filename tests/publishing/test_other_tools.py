@@ -32,7 +32,13 @@ def output_of(*command, **options):
 
 
 @pytest.fixture
-def grype(tmp_path):
+def known_as():
+    """The flaw's id in the scanner's database."""
+    return CVE
+
+
+@pytest.fixture
+def grype(tmp_path, known_as):
     """Scans an SBOM with one flawed package, and says whether vex.json hid the match."""
     command = program("grype")
     environment = os.environ | {
@@ -42,7 +48,12 @@ def grype(tmp_path):
         "GRYPE_CHECK_FOR_APP_UPDATE": "false",
     }
     output_of(
-        sys.executable, shared("../tools/grype_db.py"), "vulnerability.db", CVE, MODULE, "1.8.0"
+        sys.executable,
+        shared("../tools/grype_db.py"),
+        "vulnerability.db",
+        known_as,
+        MODULE,
+        "1.8.0",
     )
     output_of(command, "db", "import", "vulnerability.db", env=environment)
 
@@ -68,9 +79,9 @@ def grype(tmp_path):
 
 @pytest.fixture
 def graded(cli, publish):
-    def grade_and_publish(job, *flags):
+    def grade_and_publish(job, *flags, inputs=()):
         Path("job.json").write_text(json.dumps(job | {"image": IMAGE, "purl": None}))
-        (result,) = cli("grade", "--jobs-file", "job.json", "--judge", "rules").json()
+        (result,) = cli("grade", "--jobs-file", "job.json", "--judge", "rules", *inputs).json()
         publish(*flags, run="latest")
         return result["decision"]
 
@@ -99,6 +110,19 @@ def test_grype_shows_what_is_held_until_its_case_is_reviewed(grype, graded, demo
 def test_grype_hides_a_match_in_a_source_tree_by_the_packages_purl(grype, graded, demo, form):
     graded(demo["demo-2"], "--purl", PACKAGE, "--format", form)
     assert grype(image=None)
+
+
+@pytest.mark.parametrize("known_as", ["GHSA-2222-3333-4444"])
+def test_grype_knows_the_flaw_by_an_alias_from_its_advisory(
+    grype, graded, demo, review, publish, known_as
+):
+    affected = [{"package": {"ecosystem": "Go", "name": MODULE}}]
+    record = {"id": known_as, "aliases": [CVE], "modified": "2026-01-01T00:00:00Z"}
+    Path("osv.json").write_text(json.dumps(record | {"affected": affected}))
+    graded(demo["demo-2"], inputs=("--advisories", "osv.json"))
+    review("demo-2", run="latest")
+    publish(run="latest")
+    assert grype()
 
 
 def check_openvex(path):

@@ -60,6 +60,7 @@ def test_an_entry_shows_its_evidence_and_a_command_that_works(cli, run, result, 
         ({"component": "git@github.com:Example/shop.git"}, None),
         ({"against": [f"  {CALL} "]}, None),
         ({"image": None}, None),
+        ({"standing": "proved", "label": "vulnerable", "against": [], "grounds": [CALL]}, None),
         ({"standing": "unproven", "against": ["a search that failed"]}, None),
         ({"standing": "contradicted", "label": "vulnerable", "against": ["fixed"]}, None),
         ({"ref": "f" * 40}, "the product changed"),
@@ -108,6 +109,13 @@ def test_counter_evidence_from_another_job_of_the_case_counts(run, result, revie
     run(result("two", "unproven"), result("three", "contradicted", against=[CALL]))
     assert statuses() == OPEN
     assert all(each["stale"] for each in secjudge.review_queue("run.json"))
+
+
+def test_a_quote_that_turns_against_the_review_is_new(run, result, review, statuses):
+    run(result("one", "unproven", grounds=["tarlite v1.7.0"]))
+    review("one")
+    run(result("two", "contradicted", against=["tarlite v1.7.0"]))
+    assert statuses() == OPEN
 
 
 def test_evidence_that_a_reviewer_saw_on_another_night_is_not_new(run, result, review, statuses):

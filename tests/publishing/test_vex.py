@@ -116,6 +116,14 @@ def test_the_products_purl_is_derived_or_asked_for(cli, run, result, publish, jo
     ]
 
 
+def test_packages_are_spelt_as_scanners_spell_them(run, result, publish):
+    given = ["pkg:golang/crypto/x509", "pkg:golang/stdlib@1.21.0", "pkg:golang/example.com/a@1.2.0"]
+    run(result("one", "proved", packages=[*given, "pkg:rpm/openssl@3.2", "pkg:pypi/a@1"]))
+    packages = publish()["statements"][0]["products"][0]["subcomponents"]
+    wanted = ["pkg:golang/example.com/a@v1.2.0", "pkg:golang/stdlib", "pkg:pypi/a@1"]
+    assert [each["@id"] for each in packages] == wanted
+
+
 def test_a_products_file_names_each_product(run, result, publish):
     run(result("one", "proved", ref="v1"), result("two", "proved", ref="v2"))
     Path("products.csv").write_text(
@@ -131,6 +139,8 @@ def test_a_products_file_names_each_product(run, result, publish):
     [
         (("--purl", "pkg:oci/shop@1"), "--purl names one product"),
         (("--purl", "shop"), "is not a package URL"),
+        (("--purl", "pkg:generic/café@1"), "is not a package URL"),
+        (("--purl", "pkg:generic/shop@1?x"), "is not a package URL"),
         (("--purl", "pkg:oci/shop@1", "--products", "p.csv"), "both given"),
         (("--author", " "), "--author is blank"),
         (("--output", "run.json"), "both an input and an output"),

@@ -64,6 +64,10 @@ def publish(
             "Give pkg:oci/NAME@sha256%%3ADIGEST in --purl or --products.",
             count_of(by_tag, "image"),
         )
+    if stale := [each for each in standings if each.stale and not each.published]:
+        log.warning(
+            "%s under investigation had a review that is now stale.", count_of(len(stale), "case")
+        )
     written = _FORMATS[form](document)
     write_json(output, written)
     return Published(loaded, document.statements, written)

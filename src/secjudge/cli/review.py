@@ -176,8 +176,10 @@ def _lines_of(waiting: "Waiting") -> list[str]:
         f"The agent says {words.claim(verdict.status)} ({verdict.label or 'no label'}).",
         f"{words.standing(decision).capitalize()}: {decision.reason}",
         waiting.note,
-        *map(words.cited, words.leading_evidence(decision)),
     ]
+    for evidence in words.leading_evidence(decision):
+        is_explained = evidence.shows in decision.reason or evidence.shows in lines
+        lines += [words.cited(evidence), None if is_explained else evidence.shows]
     if last := waiting.review or (waiting.stale and waiting.stale.review):
         state = (
             f"Its review is stale, as {waiting.stale.why}" if waiting.stale else "It is left open"

@@ -1,6 +1,7 @@
 """The product that a case is about, exactly enough to tell when it has changed."""
 
 import re
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -44,8 +45,14 @@ class Product(Struct, kw_only=True, frozen=True, omit_defaults=True):
         parts = [(self.version, other.version), (self.image, other.image)]
         # One product has purls of several types, each for another scanner.
         if self.purl.partition("/")[0] == other.purl.partition("/")[0]:
-            parts.append((self.purl, other.purl))
+            parts.append((_identity(self.purl), _identity(other.purl)))
         return all(ours == theirs for ours, theirs in parts if ours and theirs)
+
+
+def _identity(purl: str) -> str:
+    """Beside a version, qualifiers and the choice of escapes make no other product."""
+    versioned = purl.partition("?")[0]
+    return unquote(versioned if "@" in versioned else purl)
 
 
 def product_of(result: JobResult) -> Product:

@@ -84,7 +84,7 @@ def _row(case: Standing, job: Graded) -> list[str]:
 def _evidence(job: Graded, side: str) -> str:
     return " // ".join(
         f"{':'.join(str(part) for part in (each.path, each.line) if part) or each.origin}: "
-        f"{shorten(each.quote, 500)}"
+        f"{shorten(each.quote, 500)} {each.shows}".rstrip()
         for each in job.decision.evidence
         if each.side == side
     )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from secjudge.cve.labels import UNKNOWN, short_id, status_of
+from secjudge.cve.labels import AFFECTED, UNKNOWN, short_id, status_of
 from secjudge.cve.model import Basis, Decision, JobResult, Review, VerdictLabel
 from secjudge.cve.review.log import Entry, read_entries
 from secjudge.cve.review.product import Product, product_of
@@ -36,6 +36,7 @@ class Graded(Struct, kw_only=True):
     verdict: VerdictLabel
     decision: Decision
     package_purls: list[str]
+    aliases: list[str]
     synthetic: bool
 
     @property
@@ -44,10 +45,14 @@ class Graded(Struct, kw_only=True):
 
     def digests(self, side: str) -> set[str]:
         """Of its evidence on one side, or of the decision's reason where that quotes nothing."""
-        found = {
-            _digest(each.path, each.quote) for each in self.decision.evidence if each.side == side
-        }
-        return found or {_digest(None, self.decision.reason)}
+        # A call counts as seen whether it was shown against "not affected" or for "affected".
+        bearing = "affected" if (side == "for") == (self.status == AFFECTED) else "clear"
+        return {
+            # A tool's bare `True` means little without what it answers.
+            _digest(bearing, (each.path or each.shows).removeprefix("./"), each.quote)
+            for each in self.decision.evidence
+            if each.side == side
+        } or {_digest(bearing, self.decision.reason)}
 
     def against(self, status: str) -> set[str]:
         """Its counter-evidence to a status. An attempt at proof that failed is none."""
@@ -160,9 +165,9 @@ def review_command(job_id: str, cve_id: str, run: str = "", *, short: bool = Tru
     return f"{shlex.join(words)} --label LABEL --reason TEXT --reviewer NAME"
 
 
-def _digest(path: str | None, quote: str) -> str:
-    """The same from run to run, so it leaves out the span, and which input showed it."""
-    text = f"{(path or '').removeprefix('./')}\n{' '.join(quote.split())}"
+def _digest(*parts: str) -> str:
+    """It must be the same from run to run, so no part is a span or a job."""
+    text = "\n".join(" ".join(part.split()) for part in parts)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
@@ -177,6 +182,7 @@ def _cases(results: Iterable[JobResult]) -> Iterator[Standing]:
             verdict=result.verdict,
             decision=result.decision,
             package_purls=result.package_purls,
+            aliases=result.aliases,
             synthetic=result.analysis.synthetic,
         )
         name = product.name or product.purl or product.job_id

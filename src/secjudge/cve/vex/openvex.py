@@ -21,8 +21,9 @@ def _statement(statement: Statement) -> dict[str, Any]:
     product: dict[str, Any] = {"@id": statement.product}
     if statement.packages:
         product["subcomponents"] = [{"@id": purl} for purl in statement.packages]
+    aliases = {"aliases": list(statement.aliases)} if statement.aliases else {}
     written = {
-        "vulnerability": {"name": statement.cve_id},
+        "vulnerability": {"name": statement.cve_id, **aliases},
         "products": [product],
         "status": statement.status,
     }

@@ -28,6 +28,18 @@ def is_same_package(purl: str, other: str) -> bool:
     return (one.type, one.namespace, one.name) == (two.type, two.namespace, two.name)
 
 
+def as_scanners_write(package: str) -> str | None:
+    """A package's purl. None where it cannot match, so that the product's alone has to."""
+    purl = PackageURL.from_string(package)
+    if purl.type in ("rpm", "deb", "apk") and not purl.namespace:
+        return None
+    if purl.type != "golang":
+        return package
+    if "." not in (purl.namespace or purl.name).partition("/")[0]:
+        return "pkg:golang/stdlib"  # With no version, which grype and trivy spell differently.
+    return re.sub(r"@(?=\d)", "@v", package)
+
+
 def is_image_without_digest(purl: str) -> bool:
     parsed = PackageURL.from_string(purl)
     return parsed.type == "oci" and not parsed.version

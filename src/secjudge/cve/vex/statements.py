@@ -15,7 +15,7 @@ from secjudge.cve.inputs.vex import SYNTHETIC
 from secjudge.cve.labels import AFFECTED, UNKNOWN, short_id, status_of
 from secjudge.cve.model import Proof
 from secjudge.cve.review.standing import Standing
-from secjudge.cve.vex.purls import is_same_package, purl_of_product
+from secjudge.cve.vex.purls import as_scanners_write, is_same_package, purl_of_product
 
 Status = Literal["not_affected", "affected", "under_investigation"]
 
@@ -53,6 +53,7 @@ _LABELS = {
 
 class Statement(Struct, kw_only=True, frozen=True):
     cve_id: str
+    aliases: tuple[str, ...]
     product: str
     packages: tuple[str, ...]
     """The vulnerable packages. Like the product, each is a purl."""
@@ -122,11 +123,12 @@ def _statement(cve_id: str, product: str, cases: list[Standing]) -> Statement:
     label, grounds, proof = each_case[0] if agreed else _OPEN
     # A proof of one version must not clear another that only a held job saw.
     jobs = [job for case in cases for job in (case.published if label else case.jobs)]
-    packages = {purl for job in jobs for purl in job.package_purls}
+    packages = set(filter(None, (as_scanners_write(x) for job in jobs for x in job.package_purls)))
     synthetic = any(job.synthetic for case in cases for job in case.jobs)
     justification = _LABELS[label][0] if label else None
     return Statement(
         cve_id=cve_id,
+        aliases=tuple(sorted({alias for job in jobs for alias in job.aliases})),
         product=product,
         packages=tuple(sorted(each for each in packages if not is_same_package(each, product))),
         status=_status(label),
