@@ -83,7 +83,7 @@ def mixed_run(decided, job):
     used = {
         "side": "against",
         "origin": "trace",
-        "quote": 'parse_header(buffer, "raw");',
+        "quote": r"parse_header(buffer, \"raw\");",
         "span_id": "Code Keyword Search",
     }
     pinned = {

@@ -74,6 +74,7 @@ def test_an_open_job_leads_from_its_decision_to_the_quoted_output(report, browse
         expect(dialog.get_by_role("link", name="deps.lock:9")).to_have_attribute(
             "href", "https://github.com/example/shop/blob/v1/deps.lock#L9"
         )
+        expect(dialog.locator(".against q")).to_have_text('parse_header(buffer, "raw");')
         dialog.get_by_role("button", name="Copy").click()
         expect(dialog.get_by_role("button", name="Copied")).to_be_visible()
         assert page.evaluate("navigator.clipboard.readText()").startswith(

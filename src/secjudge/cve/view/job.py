@@ -85,6 +85,14 @@ class JobPage:
     def home(self, evidence: Evidence) -> ToolCall | None:
         return self._homes.get(evidence)
 
+    def as_read(self, evidence: Evidence) -> str:
+        """Its quote without the escapes of the JSON that the tool wrapped it in."""
+        call = self.home(evidence)
+        for _, text in unpack(call.output or "")[0] if call else ():
+            if text and (found := locate(evidence.quote, text)):
+                return text[found[0] : found[1]]
+        return evidence.quote
+
     def file_link(self, evidence: Evidence) -> str | None:
         """The line on the repository's own site, at the analysed commit."""
         analysis = self.result.analysis
