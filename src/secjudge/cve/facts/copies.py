@@ -23,12 +23,14 @@ from secjudge.cve.facts.packages import (
     comes_with_the_language,
     is_alike,
     is_same,
+    provides,
     release_in,
     short_name,
 )
 from secjudge.cve.facts.symbols import is_distinctive
 from secjudge.cve.facts.vulnerability import Vulnerability
 
+_TELLING_NAMES = {"golang": r"[\w-]+\.[\w.-]+/", "maven": r"[\w.-]+:", "npm": "@"}
 _BUNDLES = {"all", "bundle", "fat", "shaded", "standalone", "uber"}
 _BUNDLED = {"_vendor", "bundled", "repackaged", "shaded", "shadow", "third_party", "thirdparty"}
 
@@ -66,6 +68,20 @@ def listing_of(facts: Facts, package: Package) -> list[Inventory]:
         and each.containing.lower() in package.name.lower()
         and (not each.named or is_same(Package("", each.named), package))
     ]
+
+
+def rules_out(facts: Facts, inventory: Inventory, package: Package) -> bool:
+    """Whether a package's absence from an inventory that could list it is a proof."""
+    if inventory.gap:
+        return False
+    if inventory.ecosystem and not package.ecosystem and not inventory.named:
+        # npm's list says nothing of a package that may be Python's.
+        spelling = _TELLING_NAMES.get(inventory.ecosystem)
+        if not (spelling and re.match(spelling, package.name)):
+            return False
+    # An advisory can name a Go import path, where an inventory names the module that holds it.
+    modules = (each.package for each in facts.of(Installed) if each.package.ecosystem == "golang")
+    return not any(provides(each, package.name) for each in modules)
 
 
 def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from posixpath import dirname
 
 from secjudge.cve.facts.code import language_of, suffixes_of
-from secjudge.cve.facts.copies import affected_packages, listing_of, other_copies, shipped_copies
+from secjudge.cve.facts.copies import (
+    affected_packages,
+    listing_of,
+    other_copies,
+    rules_out,
+    shipped_copies,
+)
 from secjudge.cve.facts.model import (
     CallPath,
     Defined,
@@ -60,7 +67,7 @@ def _by_the_packages(facts: Facts) -> Argument:
     for package in packages:
         copies = shipped_copies(facts, package)
         not_linked = [each for each in facts.of(NotLinked) if is_same(each.package, package)]
-        complete = [each for each in listing_of(facts, package) if not each.gap]
+        complete = [each for each in listing_of(facts, package) if rules_out(facts, each, package)]
         if not_linked:
             argument.proof = "code_absent"
             argument.rests_on(not_linked[0], f"No flawed part of {package} is built in.")
@@ -102,11 +109,15 @@ def _weigh_versions(
     for copy in (each for each in copies if each.version and affects[each] is None):
         reason = f"Code cannot tell whether version {copy.version} of {package} is affected."
         argument.object("unverifiable", reason, how_to_settle(facts), copy)
-    for copy in (each for each in copies if fixed and not each.version and each.origin != "trace"):
+    # A range in a manifest is settled by the lock file beside it, and by no other.
+    settled = {dirname(each.path or "") for each in fixed if each.every_copy}
+    for copy in (each for each in copies if fixed and not each.version):
+        if copy.origin == "trace" and (not copy.path or dirname(copy.path) in settled):
+            continue
         reason = f"There is another copy of {package}, whose version is not known."
         next_step = f"Find the version of the copy of {package} that {copy.path} has."
         argument.object("doubt", reason, next_step, copy)
-    if not any(each.every_copy and each.ships for each in fixed):
+    if not any(each.every_copy and (each.ships or each.origin == "trace") for each in fixed):
         reason = f"{package} is there, and nothing shows the version of every copy that ships."
         argument.object("unverifiable", reason, how_to_settle(facts), None if fixed else copies[0])
 
