@@ -166,3 +166,15 @@ def test_every_kind_of_page_fits_a_phone_in_the_dark(cli, grade, job, bench, age
             expect(page.locator(part)).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") == 375
             expect(page.locator("body")).to_have_css("background-color", "rgb(16, 19, 24)")
+
+
+def test_an_agents_test_is_filtered_and_linked_by_its_name(cli, agent_run, browse):
+    agent_run("It is lost.", name="late order")
+    cli("report", "agent.json", "--output", "report.html")
+    with browse(fragment="#test/late%20order?q=LOOKUP") as page:
+        expect(page.get_by_role("dialog")).to_contain_text("It is lost.")
+        page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: "test/late" not in url)
+        expect(page.locator("#tests output")).to_have_text("1 of 1")
+        page.get_by_label("Result", exact=True).select_option("error")
+        expect(page.locator("#tests output")).to_have_text("0 of 1")
