@@ -116,6 +116,7 @@ def test_no_cve_gets_the_verdict_on_another(parse, complaint, answer, labels):
         ),
         ("in `git@git.example:a/b.git` on branch main.", "git@git.example:a/b.git", "main"),
         ("in https://github.com/a/b/tree/abc1234", "https://github.com/a/b", "abc1234"),
+        ("in https://github.com/a/b\xa0at\xa0tag\xa0v1", "https://github.com/a/b", "v1"),
         ("in https://github.com/a/b@v2.0.", "https://github.com/a/b", "v2.0"),
         ("in github.com/a/b at commit abc1234", "github.com/a/b", "abc1234"),
         (

@@ -329,6 +329,13 @@ def test_an_answer_that_is_handed_to_a_tool(parse, given):
     assert [call["hearsay"] for call in calls_of(analysis)] == [False, False, True]
 
 
+def test_a_verdict_that_was_handed_over_before_the_last_prompt_is_not_the_answer(parse):
+    call = {"type": "tool_use", "id": "z", "name": "finish", "input": {"message": ANSWER}}
+    again = [said("user", "Are you sure?"), said("assistant", "No, I am not.")]
+    log = [said("user", TASK), said("assistant", [call]), *again]
+    assert parse(save("run.json", log))[0]["verdict"]["label"] is None
+
+
 def delegating_claude():
     start = said("assistant", [{"type": "tool_use", "id": "t", "name": "Explore", "input": {}}])
     report = said("user", [{"type": "tool_result", "tool_use_id": "t", "content": "Unused."}])

@@ -61,7 +61,7 @@ class Conversation:
         self.answer = ""
         """What the assistant said last, unless a call or a result came after it."""
         self.latest: list[Call] = []
-        """The calls of the last message that made any, and was not aside."""
+        """The calls that the assistant made last, unless a prompt came after them."""
         self.has_lost_calls = False
         """There is a result whose call is not among the messages."""
         self._said: list[str] = []
@@ -105,7 +105,7 @@ class Conversation:
             self.answer = text
         elif role == "user":
             self.prompts.append(text)
-            self._said = []
+            self._said, self.latest = [], []
         elif role == "system":
             self.instructions.append(text)
 

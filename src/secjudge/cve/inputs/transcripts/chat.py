@@ -18,7 +18,7 @@ def read(records: Records, file: LogFile) -> Iterator[Transcript]:
         if messages := _listed(record):
             has_whole = True
             yield _whole(record, messages)
-        elif role_of(record):
+        elif role_of(record) or "role" in record:
             bare = bare or Transcript()
             bare.conversation.add(record)
         elif has_whole:

@@ -87,7 +87,11 @@ class AgentSpan:
     def messages(self, role: str) -> list[Message]:
         """What it was given, for `user`, or what it answered, for `assistant`."""
         if (listed := first(self.attributes, *_MESSAGES[role])) is not None:
-            return _messages_in(listed, role)
+            # An exporter may cut a long attribute short. What is left is nobody's words.
+            is_cut = as_text(listed).startswith(("[{", '{"')) and _decoded(listed) == as_text(
+                listed
+            )
+            return [] if is_cut else _messages_in(listed, role)
         found = _numbered(self.attributes, _NUMBERED[role]) or list(self._in_events(role))
         return [{"role": role} | each for each in found] or _messages_in(self.value(role), role)
 

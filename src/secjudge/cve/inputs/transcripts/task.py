@@ -66,6 +66,7 @@ class _Affected(NamedTuple):
 
 def split_advisory(prompt: str) -> tuple[str, str | None]:
     """What is asked, and the advisory that follows it under a heading, if one does."""
+    prompt = prompt.replace("\r\n", "\n").replace("\xa0", " ")
     found = _ADVISORY.search(prompt)
     return (prompt[: found.start()], prompt[found.end() :].strip()) if found else (prompt, None)
 

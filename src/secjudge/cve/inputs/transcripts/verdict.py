@@ -53,7 +53,7 @@ def verdict_in(answer: str, cve: str, others: list[str], latest: list[str]) -> V
     """`others` are the other CVEs that the task asks about, and `latest` those it asked last."""
     if not answer.strip():
         return Verdict(unclear="The transcript ends without an answer.")
-    text = answer.replace("\r\n", "\n").replace("\\_", "_")
+    text = answer.replace("\r\n", "\n").replace("\xa0", " ").replace("\\_", "_")
     if text.lstrip().startswith(("{", "```json")):  # A member's text may end in a verdict.
         text = text.replace("\\n", "\n")
     statements = list(_in_fields(text))
