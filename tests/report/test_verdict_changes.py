@@ -118,6 +118,15 @@ def test_a_job_that_fits_several_cases_cannot_hide_a_new_verdict(cli, run_of):
     assert compared(cli, "old.json", "new.json") == (1, ["unsupported_not_affected"])
 
 
+def test_jobs_that_name_no_product_are_not_taken_for_repeats(cli, run_of):
+    def nameless(result):
+        result["case"] |= {"component": "", "version": ""}
+
+    run_of("old.json", f"{AFFECTED}:proved {ABSENT}:unproven", change=nameless)
+    run_of("new.json", f"{ABSENT}:unproven {ABSENT}:unproven", change=nameless)
+    assert compared(cli, "old.json", "new.json") == (1, ["unsupported_not_affected"])
+
+
 def test_every_format_names_the_failing_case(cli, run_of):
     runs = run_of("old.json", f"{AFFECTED}:old"), run_of("new.json", f"{ABSENT}:unproven")
     for suffix in ("html", "md", "csv", "xml"):

@@ -32,6 +32,8 @@ class ModelRow(Struct, kw_only=True):
     left_out: int
     """Its items that another run lacks, or that any run left ungraded."""
     ungraded: int
+    cut_off: int
+    """Its answers that ended at the token cap."""
 
 
 class Difference(Struct, kw_only=True):
@@ -83,6 +85,7 @@ def table_of(runs: Sequence[Run]) -> ModelTable:
                 figures={axis: Figure(s, intervals[axis]) for axis, s in tally.scores().items()},
                 left_out=len(run.subjects) - len(shared),
                 ungraded=len(run.subjects) - len(own),
+                cut_off=sum(item.cut_off for item in items[name]),
             )
         )
     axes = summaries[0].axes

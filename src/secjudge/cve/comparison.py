@@ -28,6 +28,7 @@ Change = Literal[
     "other_label",
     "other_decision",
 ]
+_Record = Literal["whole", "partial", "none", "not needed"]
 _NEW_STATUS: dict[str, Change] = {
     NOT_AFFECTED: "now_not_affected",
     UNKNOWN: "now_uncertain",
@@ -76,11 +77,12 @@ class _Job(Struct):
     case: str
     loose_case: str | None
     verdict: JobVerdict
-    record: Literal["whole", "partial", "none", "not needed"]
+    record: _Record
     """How much it has of what the agent's tools returned."""
 
 
 def compare_verdicts(baseline: Run, candidate: Run, reviews: Reviews) -> VerdictComparison:
+    baseline, candidate = _told_apart(baseline, candidate), _told_apart(candidate, baseline)
     before, after = _jobs(baseline, reviews), _jobs(candidate, reviews)
     old, new = group_by_case(before, after), group_by_case(after, before)
     # A job with no trace may fit several cases. It stands in for each that has no job of its own.
@@ -109,10 +111,22 @@ def compare_verdicts(baseline: Run, candidate: Run, reviews: Reviews) -> Verdict
     return result
 
 
-def claimed_status(result: JobResult) -> str:
+def _claimed_status(result: JobResult) -> str:
     """Where the label and the status disagree, "not affected" is the one that can do harm."""
     statuses = (result.verdict.status, status_of(result.verdict.label))
-    return NOT_AFFECTED if NOT_AFFECTED in statuses else statuses[0] or statuses[1] or UNKNOWN
+    return NOT_AFFECTED if NOT_AFFECTED in statuses else statuses[0] or statuses[1]
+
+
+def _told_apart(run: Run, other: Run) -> Run:
+    """Jobs that name no product need not be repeats, so those in both runs pair by their ids."""
+    shared = {(each.id, each.case) for each in other.subjects}
+    subjects = [
+        msgspec.structs.replace(each, case=f"{each.case.rstrip(' @')} in job {each.id}")
+        if (each.id, each.case) in shared and not each.details["case"]["component"]
+        else each
+        for each in run.subjects
+    ]
+    return msgspec.structs.replace(run, subjects=subjects)
 
 
 def _jobs(run: Run, reviews: Reviews) -> list[_Job]:
@@ -126,7 +140,7 @@ def _jobs(run: Run, reviews: Reviews) -> list[_Job]:
 
 
 def _verdict(result: JobResult, review: Review | None) -> JobVerdict:
-    status = claimed_status(result)
+    status = _claimed_status(result)
     return JobVerdict(
         job_id=result.job_id,
         cve_id=result.cve_id,
@@ -137,7 +151,7 @@ def _verdict(result: JobResult, review: Review | None) -> JobVerdict:
     )
 
 
-def _record(analysis: Analysis) -> Literal["whole", "partial", "none", "not needed"]:
+def _record(analysis: Analysis) -> _Record:
     if any(call.output is not None for call in analysis.all_calls):
         is_whole = all(question.calls_recorded for question in analysis.questions)
         return "whole" if is_whole and not analysis.read_error else "partial"

@@ -53,6 +53,9 @@ class ModelTableView(View):
                 f"that they share. Left out: {', '.join(left)}."
             )
         for row in self.models:
+            if row.cut_off:
+                answers = count_of(row.cut_off, "answer")
+                notes.append(f"The token cap cut off {answers} of {row.model}, scored as written.")
             if missing := [axis for axis in rubric.WEIGHTS if axis not in row.figures]:
                 alike = all(each.figures.keys() == row.figures.keys() for each in self.models)
                 whose = "The composite" if alike else f"The composite of {row.model}"

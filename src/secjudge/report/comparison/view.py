@@ -32,7 +32,7 @@ class ComparisonView(View):
     @staticmethod
     def signed(change: float) -> str:
         """A change too small for three decimals still shows its sign."""
-        return f"{change:+.3f}" if change else "0.000"
+        return f"{change:+.3f}" if round(change, 8) else "0.000"
 
     def span(self, metric: MetricChange) -> str:
         return " to ".join(map(self.signed, metric.interval or ()))
