@@ -53,7 +53,7 @@ def write_error(path: Path, error: OSError) -> SecjudgeError:
     return InputError(f"{path} cannot be written: {error.strerror}", "Choose a writable path.")
 
 
-def check_output(path: Path | None, *inputs: Path | None, kind: "Kind | None" = None) -> None:
+def check_output(path: Path | None, *inputs: Path | None, kind: "Kind") -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy something.
 
     Every command calls this for each file that the user names. `inputs` are the files and folders
@@ -68,7 +68,7 @@ def check_output(path: Path | None, *inputs: Path | None, kind: "Kind | None" = 
     home = Settings().home
     if any(path.resolve().is_relative_to((home / name).resolve()) for name in _STATE_FILES):
         raise InputError(f"{path} belongs to the state folder", "Name another output file.")
-    if kind and path.is_file():
+    if path.is_file():
         _refuse_other_kind(path, kind)
 
 
