@@ -35,6 +35,9 @@ class Sought:
             for each in vulnerability.ranges
             if each.ecosystem == grammar.ecosystem or not (each.ecosystem and grammar.ecosystem)
         ]
+        self._flawed_throughout = [
+            each for each in self.packages if not any(provides(each, x) for x in self._imports)
+        ]
         everything = vulnerability.symbols + vulnerability.suspects
         self.symbols = [each for each in everything if each.name and self._can_be_named(each)]
         self._modules = {each.module for each in everything if each.module}
@@ -45,6 +48,7 @@ class Sought:
         if self._language == "go" and self._imports:
             # What is internal runs behind the package above it.
             names = [_INTERNAL.sub("", each) for each in self._imports]
+            names += [each.name for each in self._flawed_throughout]
         elif self._language == "java":
             names += self._modules
         self.import_names = list(dict.fromkeys(names))
@@ -61,13 +65,17 @@ class Sought:
     def link_of_import(self, names: Meaning) -> Link | None:
         if self._language == "c":
             header = Package("", names[0].partition("/")[0].removesuffix(".h"))
-            return "likely" if any(is_alike(header, each) for each in self.packages) else None
+            is_short = header.name.count("_") < 2  # Not the product's own app_ssl_openssl.h.
+            return (
+                "likely" if is_short and any(is_alike(header, x) for x in self.packages) else None
+            )
         if not self._is_ours(names):
             return None
         if self._language == "java":
             # One group has many artifacts.
             return "resolved" if self._is_in_listed_module(names) else "likely"
-        if self._language != "go" or not self._imports or names[0] in self._imports:
+        is_whole = any(provides(each, names[0]) for each in self._flawed_throughout)
+        if self._language != "go" or is_whole or names[0] in self._imports:
             return "resolved"
         above = (_INTERNAL.sub("", each) for each in self._imports if _INTERNAL.search(each))
         return "likely" if any(f"{names[0]}/".startswith(f"{each}/") for each in above) else None
@@ -119,7 +127,7 @@ class Sought:
             is_elsewhere = symbol.module and not f"/{meaning[0]}".endswith(f"/{symbol.module}")
             if self._is_exact and is_method != bool(symbol.container):
                 return None
-            if is_elsewhere or (self._imports and meaning[0] not in self._imports):
+            if is_elsewhere or self.link_of_import(meaning) != "resolved":
                 return "possible" if distinctive and is_method else None
         if symbol.container:
             if holders and symbol.container in (holders[-1], holders[-1].removeprefix("New")):

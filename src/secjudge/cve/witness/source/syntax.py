@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node, Parser, QueryCursor
@@ -16,7 +15,8 @@ Meaning = tuple[str, ...]
 with an imported module, with `OWN` or with `UNKNOWN`. `CALLED` stands for a call's result."""
 OWN, UNKNOWN, CALLED = ".", "", "()"
 
-_MOST_MENTIONS, _MOST_MEANINGS, _MOST_STEPS = 1000, 8, 60
+# Past these, a name's meaning is unknown. They keep the work linear in any file.
+_MOST_MENTIONS, _MOST_MEANINGS, _MOST_STEPS, _DEEPEST = 500, 8, 60, 150
 _LOADERS = {"require", "import", "__import__", "import_module", "importlib.import_module"}
 
 
@@ -47,9 +47,13 @@ class Parsed:
         self._definitions: dict[int, tuple[Node, Node | None]] = {}
         self._no_uses: set[int] = set()
         self._steps = 0
-        for _, captures in QueryCursor(query).matches(self._root):
+        cursor = QueryCursor(query)
+        cursor.set_max_start_depth(_DEEPEST)
+        for _, captures in cursor.matches(self._root):
             self._note({label: nodes[0] for label, nodes in captures.items()})
         bound = {each.local for each in self.imports if not each.is_guess}
+        self._wildcards = [each.names for each in self.imports if each.local == "*"][:_MOST_STEPS]
+        self._imported_at = {each.node.id: each.names for each in reversed(self.imports)}
         for each in self.imports:
             if not (each.is_guess and each.local in bound):
                 self._declared.setdefault(each.local, []).append(
@@ -67,10 +71,17 @@ class Parsed:
         """Where code uses the name, or a local name that stands for it. Never in a comment."""
         words = {name, *self._aliases_of(name)}
         pattern = rf"(?<![\w$])(?:{'|'.join(map(re.escape, words))})(?![\w$])".encode()
-        for found in islice(re.finditer(pattern, self._data), _MOST_MENTIONS):
+        left = _MOST_MENTIONS
+        for found in re.finditer(pattern, self._data):
             node = self._root.descendant_for_byte_range(*found.span())
-            if node and found.start() not in self._no_uses:
-                yield from self._mention(node, found.start(), name)
+            if not node or "comment" in node.type or found.start() in self._no_uses:
+                continue
+            above = self._above(node)
+            if not left or len(above) == _DEEPEST:
+                yield Mention(found.start(), "value", {(UNKNOWN, UNKNOWN, name)}, is_sure=False)
+                return
+            left -= 1
+            yield from self._mention(node, above, found.start(), name)
 
     def _note(self, captured: dict[str, Node]) -> None:
         if statement := captured.get("import"):
@@ -102,27 +113,21 @@ class Parsed:
                 if local.strip("*") and last.rpartition("/")[2].removesuffix(".js") == name:
                     yield local
 
-    def _mention(self, node: Node, offset: int, name: str) -> Iterator[Mention]:
-        above = self._above(node)
-        kinds = [each.type for each in (*above, node)]
-        if any("comment" in kind for kind in kinds[-2:]):
+    def _mention(self, node: Node, above: list[Node], offset: int, name: str) -> Iterator[Mention]:
+        if node.type == "preproc_arg":  # A macro's body is not parsed.
+            yield Mention(offset, "value", {(UNKNOWN, name)}, is_sure=False)
             return
-        if "string" in node.type or node.type == "preproc_arg":
-            # A string is a name only if it is little else. A macro's body is not parsed.
-            is_name = re.fullmatch(
-                rf"[\"'`]?(?:[\w$./]+[.:#])?{re.escape(name)}[\"'`]?", text_of(node)
-            )
-            if node.type == "preproc_arg":
-                yield Mention(offset, "value", {(UNKNOWN, name)}, is_sure=False)
-            elif is_name:
+        if "string" in node.type:
+            # A string is a name only if it is little else.
+            pattern = rf"[\"'`]?(?:[\w$./]+[.:#])?{re.escape(name)}[\"'`]?"
+            if node.end_byte - node.start_byte < 300 and re.fullmatch(pattern, text_of(node)):
                 yield Mention(offset, "string", {(UNKNOWN, name)})
             return
         if not above or "identifier" not in node.type or _is_a_label(node, above[-1]):
             return
-        statements = (each for each in self.imports if each.node.start_byte <= offset)
-        imported = {each.names for each in statements if offset < each.node.end_byte}
-        if imported:
-            yield Mention(offset, "import", {max(imported, key=len)})
+        statements = (self._imported_at.get(each.id) for each in (node, *reversed(above)))
+        if imported := next(filter(None, statements), None):
+            yield Mention(offset, "import", {imported})
             return
         is_sure = not any(each.type == "ERROR" or _is_switched_off(each, offset) for each in above)
         whole = node
@@ -161,8 +166,7 @@ class Parsed:
                 (UNKNOWN, text_of(node)) if each == (UNKNOWN, "") else each + member
                 for each in meanings
             )
-        everything = [each.names for each in self.imports if each.local == "*"]
-        unbound = {(*each, text_of(node)) for each in [(UNKNOWN,), *everything]}
+        unbound = {(*each, text_of(node)) for each in [(UNKNOWN,), *self._wildcards]}
         return set(sorted(found)[:_MOST_MEANINGS]) or unbound
 
     def _member(self, node: Node) -> set[Meaning]:
@@ -213,7 +217,7 @@ class Parsed:
         """From the root down. `Node.parent` would start at the root for every step."""
         above: list[Node] = []
         at: Node | None = self._root
-        while at and at != node:
+        while at and at != node and len(above) < _DEEPEST:
             above.append(at)
             at = at.child_with_descendant(node)
         return above
