@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from secjudge.cve.model import Analysis, repository_key
 
 _NAMES = ("repository", "image", "purl", "ref")
 _FILES = ("source", "sbom", "scan")
+_PURL_AS_URI = re.compile(r"(?a)pkg:[A-Za-z][\w.+-]*/(?:[\w.~:/?#@!$&'()*+,;=-]|%[0-9a-fA-F]{2})+")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -74,11 +76,13 @@ def read_products(path: Path) -> Products:
 
 
 def checked_purl(text: str, where: str) -> str:
-    if not re.fullmatch(r"pkg:[A-Za-z][\w.+-]*/[^\s@]*[^\s@/]\S*|pkg:npm/@\S+/\S+", text):
-        raise InputError(
-            f"{where}: '{text}' is not a package URL", "Write it like pkg:oci/shop@1.4.0."
-        )
-    return text
+    """It goes into VEX documents as it is, so it must be a valid URI too."""
+    from packageurl import PackageURL
+
+    with suppress(ValueError):
+        if _PURL_AS_URI.fullmatch(text) and PackageURL.from_string(text):
+            return text
+    raise InputError(f"{where}: '{text}' is not a package URL", "Write it like pkg:oci/shop@1.4.0.")
 
 
 def name_of(analysis: Analysis) -> str:
