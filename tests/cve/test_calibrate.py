@@ -82,7 +82,7 @@ def test_a_sheet_goes_to_a_person_and_back(cli, separator, encoding):
         writer.writerows([[name.upper() for name in rows[0]], *(row.values() for row in rows)])
     out = cli("calibrate", "--labels", "sheet.csv").out
     assert re.search(r"balanced accuracy +0.833", out)
-    assert re.search(r"recall +0.667", out)
+    assert re.search(r"recall +0.667 +too few jobs", out)
     assert "20 disputed or blank" in out
     assert re.match(r".*\nWrong verdicts released: 1 of 3 .*\n  demo-3 .*\nRight.*: 0 of 2", out)
 

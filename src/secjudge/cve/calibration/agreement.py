@@ -33,6 +33,7 @@ _IS_DEFECTIVE = {
 }
 _CELL_CHARS = 30_000  # A spreadsheet cell holds 32,767.
 _RESAMPLES, _SEED = 2000, 0
+_FEWEST_JOBS = 10
 
 
 class Figure(NamedTuple):
@@ -133,13 +134,14 @@ def figures(cells: Counter[tuple[bool, bool]]) -> dict[str, float | None]:
 def _with_intervals(jobs: list[Counter[tuple[bool, bool]]]) -> dict[str, Figure]:
     """Whole jobs are resampled, since the items of one job are right or wrong together."""
     draw = random.Random(_SEED)
-    resamples = range(_RESAMPLES if len(jobs) > 2 else 0)
+    resamples = range(_RESAMPLES if len(jobs) >= _FEWEST_JOBS else 0)
     drawn = [figures(sum(draw.choices(jobs, k=len(jobs)), Counter())) for _ in resamples]
     found = {}
     for name, value in figures(sum(jobs, Counter())).items():
         defined = [figure for each in drawn if (figure := each[name]) is not None]
         cuts = quantiles(defined, n=40, method="inclusive") if len(defined) > 1 else None
-        found[name] = Figure(value, (cuts[0], cuts[-1]) if cuts else None)
+        # Resampling cannot draw an error that was never seen, so no spread shows no certainty.
+        found[name] = Figure(value, (cuts[0], cuts[-1]) if cuts and cuts[0] < cuts[-1] else None)
     return found
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from secjudge.core.tasks import OnProgress, for_each, gather
 from secjudge.cve.calibration.variants import Place, Variant, variants
-from secjudge.cve.grade import Grader, check
+from secjudge.cve.grade import Checked, Grader, check
 from secjudge.cve.model import Analysis, MetricScore
 from secjudge.cve.scoring.items import items_of
 
@@ -47,11 +47,12 @@ class Planting(Struct):
 async def plant(
     analyses: Sequence[Analysis], grader: Grader, uncached: Grader, on_progress: OnProgress
 ) -> Planting:
-    result = Planting()
+    result, guesses = Planting(), grader.panel is None
 
-    async def scores(by: Grader, analysis: Analysis, place: Place) -> list[MetricScore]:
+    async def scores(
+        by: Grader, analysis: Analysis, checked: Checked, place: Place
+    ) -> list[MetricScore]:
         item = next(each for each in items_of(analysis, place[0]) if each.number == place[1])
-        checked = await asyncio.to_thread(check, analysis, None, by.panel is None)
         graded = await by.grade(analysis, checked, only=item)
         if failures := [each.reason for each in graded.ungraded if each.status == "error"]:
             result.errors.append(failures[0])
@@ -61,8 +62,8 @@ async def plant(
     sound: list[tuple[Analysis, Place]] = []
     spreads: list[float] = []
 
-    async def repeat(analysis: Analysis, place: Place) -> None:
-        rounds = await gather(scores(uncached, analysis, place) for _ in range(REPEATS))
+    async def repeat(analysis: Analysis, checked: Checked, place: Place) -> None:
+        rounds = await gather(scores(uncached, analysis, checked, place) for _ in range(REPEATS))
         if not all(rounds):
             return
         result.originals += 1
@@ -76,8 +77,8 @@ async def plant(
             result.stable += len({each.passed for each in same}) == 1
 
     await gather(
-        repeat(analysis, (stage, item.number))
-        for analysis in analyses
+        repeat(analysis, checked, (stage, item.number))
+        for analysis, checked in [(each, check(each, None, guesses)) for each in analyses]
         for stage in grader.stages
         for item in items_of(analysis, stage)
     )
@@ -85,7 +86,8 @@ async def plant(
     tallies: dict[tuple[bool, str], Tally] = defaultdict(Tally)
 
     async def try_variant(variant: Variant) -> None:
-        if graded := await scores(grader, variant.analysis, variant.place):
+        checked = await asyncio.to_thread(check, variant.analysis, None, guesses)
+        if graded := await scores(grader, variant.analysis, checked, variant.place):
             tally = tallies[variant.defective, variant.change]
             tally.tried += 1
             tally.failed += not all(each.passed for each in graded)

@@ -71,7 +71,7 @@ def show_agreement(agreement: Agreement) -> None:
     console().print(counts)
     figures = table("Figure", ">Value", ">95% interval")
     for name, (value, interval) in agreement.figures.items():
-        bounds = f"{interval[0]:.3f} to {interval[1]:.3f}" if interval else "too few jobs"
+        bounds = f"{interval[0]:.3f} to {interval[1]:.3f}" if interval else "too few jobs or errors"
         figures.add_row(
             name, "undefined" if value is None else f"{value:.3f}", "" if value is None else bounds
         )

@@ -50,7 +50,7 @@ class Metric(Struct, forbid_unknown_fields=True):
 
 
 class _TeamRubric(Struct, forbid_unknown_fields=True):
-    stage: Stage
+    stage: str
     metrics: Annotated[dict[_Name, Metric], Meta(min_length=1)]
 
 
@@ -105,7 +105,9 @@ def choose_stages(names: Iterable[str]) -> list[Stage]:
 def _add(stages: dict[Stage, StageRubric], path: Path) -> dict[str, str]:
     """Put a team's metrics into their stage, whose judge call then rates them too."""
     team = convert(read_toml(path), _TeamRubric, str(path))
-    own = stages[team.stage].metrics
+    chosen = next((each for each in STAGES if each == team.stage.strip().lower()), None)
+    if chosen is None:
+        raise InputError(f"{path}: '{team.stage}' is not a stage", nearest(team.stage, STAGES))
     for name, metric in team.metrics.items():
         taken = {each.lower() for stage in stages.values() for each in stage.metrics}
         if name.lower() in {*taken, *_OTHER_NAMES}:
@@ -119,9 +121,9 @@ def _add(stages: dict[Stage, StageRubric], path: Path) -> dict[str, str]:
             criterion.asks = " ".join((criterion.asks or "").split())
             if not criterion.asks:
                 raise InputError(f"{path}: {key} asks nothing", 'Add asks = "A question?" to it.')
-        own[name] = metric
+        stages[chosen].metrics[name] = metric
     return {
-        name: hashlib.sha256(msgspec.json.encode((team.stage, metric))).hexdigest()[:8]
+        name: hashlib.sha256(msgspec.json.encode((chosen, metric))).hexdigest()[:8]
         for name, metric in team.metrics.items()
     }
 
