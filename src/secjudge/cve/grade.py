@@ -14,7 +14,7 @@ from secjudge.cve.checks.label import LABEL_LACKS_EVIDENCE
 from secjudge.cve.facts.copies import affected_packages
 from secjudge.cve.facts.gather import gather
 from secjudge.cve.facts.model import Facts, Installed
-from secjudge.cve.facts.packages import Package, purl_of
+from secjudge.cve.facts.packages import Package, purl_of, short_name
 from secjudge.cve.findings import findings_of
 from secjudge.cve.model import (
     RESULTS_VERSION,
@@ -213,10 +213,10 @@ def _package_purls(facts: Facts) -> list[str]:
         for each in facts.of(Installed)
         if (listed := flaw.listed(each.package)) and each.version and each.ships is not False
     ]
-    purls = (
-        purl_of(*each)
-        for each in copies or [(package, None) for package in affected_packages(flaw)]
-    )
+    # The pipeline's intel also lists vendors' products that embed the package. They have no purl.
+    listed_packages, text = affected_packages(flaw), flaw.description.lower()
+    real = [x for x in listed_packages if flaw.ranges[x] or short_name(x).lower() in text]
+    purls = (purl_of(*each) for each in copies or [(x, None) for x in real or listed_packages])
     return list(dict.fromkeys(filter(None, purls)))
 
 
