@@ -134,6 +134,21 @@ def test_only_the_products_shipped_code_decides(cli, path):
     assert rulings(cli, source=tree({path: CALLS})) == ["unverifiable", "unverifiable"]
 
 
+def test_a_use_proves_nothing_where_the_name_or_the_flaw_may_be_another(cli):
+    own_module = tree({"yaml.py": "", "app.py": "import yaml\nyaml.load(x)"})
+    assert rulings(cli, "py", source=own_module)[0] == "unverifiable"
+    advisory = go_record("Decode")
+    advisory["affected"][0]["ecosystem_specific"]["imports"][0]["goos"] = ["windows"]
+    source = tree({"main.go": CALLS})
+    assert not decide(cli, "vulnerable", advisories=advisory, source=source)["basis"]
+
+
+@pytest.mark.parametrize(("version", "expected"), [("1.4.0", "proved"), ("1.5.0", "contradicted")])
+def test_with_no_sbom_the_manifests_give_the_version(cli, version, expected):
+    source = tree({"main.go": CALLS, "go.mod": f"require example.org/go-codec v{version}\n"})
+    assert rulings(cli, source=source)[0] == expected
+
+
 def test_an_examples_calls_are_not_the_flaw(cli):
     details = "Large fields exhaust memory.\n```\nyaml.add_constructor(tag)\n```"
     source = tree({"app.py": "import yaml\nyaml.add_constructor(tag)"})

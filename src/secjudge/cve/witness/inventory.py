@@ -1,7 +1,9 @@
 """What an SBOM shows of the vulnerable package: its copies, and whether any could be missing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Fact, Installed, Inventory
 from secjudge.cve.facts.owners import owner_of, within_dependency
@@ -22,28 +24,8 @@ def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fa
     """`name` is what the evidence calls the SBOM."""
     packages = {each.package for each in sbom.entries}
     resembling = {each for each in packages if _may_be_a_copy(each, vulnerability)}
-    copies = [
-        copy
-        for entry in sbom.entries
-        if entry.package in resembling
-        for copy in _copies(entry, sbom, name, vulnerability)
-    ]
-
-    def standing(copy: Installed) -> tuple[bool, int, int, int]:
-        affected = vulnerability.affects(copy.package, copy.version)
-        is_listed = vulnerability.listed(copy.package) is not None
-        order = (True, None, False)
-        return copy.ships is False, not is_listed, order.index(affected), order.index(copy.ships)
-
-    # The cut must not change the decision, so one copy of each standing is kept in any case.
-    ranked = sorted(((standing(each), each) for each in copies), key=lambda each: each[0])
-    kept: dict[tuple[object, ...], Installed] = {}
-    seen = set()
-    for rank, copy in ranked:
-        if len(kept) < _MOST_COPIES or rank not in seen:
-            kept.setdefault((copy.package, copy.version, copy.ships), copy)
-        seen.add(rank)
-    yield from kept.values()
+    entries = (each for each in sbom.entries if each.package in resembling)
+    yield from telling((copy for x in entries for copy in _copies(x, sbom, name)), vulnerability)
     for ecosystem in dict.fromkeys(each.ecosystem for each in vulnerability.ranges):
         count = sum(each.package.ecosystem == ecosystem for each in sbom.entries)
         yield Inventory(
@@ -53,6 +35,33 @@ def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fa
             ecosystem=ecosystem,
             gap=_gap(sbom, count if ecosystem else 0),
         )
+
+
+def telling(installed: Iterable[Installed], vulnerability: Vulnerability) -> list[Installed]:
+    """The copies of the vulnerable package and of those like it, the worst first."""
+    copies = []
+    for copy in (each for each in installed if _may_be_a_copy(each.package, vulnerability)):
+        listed = vulnerability.listed(copy.package)
+        if not listed or is_same(listed, copy.package):
+            copies.append(copy)
+        # A Go module below the vulnerable module's path is another, with versions of its own.
+        elif listed.ecosystem != "golang" or _may_hold_flaw(copy.package, vulnerability):
+            copies.append(replace(copy, version=None))
+
+    def standing(copy: Installed) -> tuple[int, ...]:
+        affected, order = vulnerability.affects(copy.package, copy.version), (True, None, False)
+        is_another = vulnerability.listed(copy.package) is None
+        sureness = (order.index(copy.ships), not copy.every_copy, not copy.version)
+        return copy.ships is False, is_another, order.index(affected), *sureness
+
+    # The cut must not change the decision, so one copy of each standing is kept in any case.
+    kept: dict[tuple[object, ...], Installed] = {}
+    seen = set()
+    for rank, copy in sorted(((standing(x), x) for x in copies), key=lambda each: each[0]):
+        if len(kept) < _MOST_COPIES or rank not in seen:
+            kept.setdefault((copy.package, copy.version, copy.ships), copy)
+        seen.add(rank)
+    return list(kept.values())
 
 
 def _may_be_a_copy(package: Package, vulnerability: Vulnerability) -> bool:
@@ -65,16 +74,7 @@ def _may_be_a_copy(package: Package, vulnerability: Vulnerability) -> bool:
     )
 
 
-def _copies(
-    entry: Entry, sbom: Sbom, name: str, vulnerability: Vulnerability
-) -> Iterator[Installed]:
-    version = entry.version
-    listed = vulnerability.listed(entry.package)
-    if listed and not is_same(listed, entry.package):
-        # An SBOM lists modules. One below the vulnerable module's path has versions of its own.
-        if listed.ecosystem == "golang" and not _may_hold_flaw(entry.package, vulnerability):
-            return
-        version = None
+def _copies(entry: Entry, sbom: Sbom, name: str) -> Iterator[Installed]:
     for place in entry.places or ("",):
         is_minimum = is_same(entry.package, GO_STANDARD_LIBRARY) and place.endswith("go.mod")
         by_place = _ships_from(place.replace("\\", "/").lstrip("/"), sbom.is_of_image)
@@ -85,7 +85,7 @@ def _copies(
             origin="sbom",
             note=f"It was found in {place.lstrip('/')}." if place else "",
             package=entry.package,
-            version=None if is_minimum else version,
+            version=None if is_minimum else entry.version,
             ships=False if False in answers else None if None in answers else True,
             every_copy=entry.is_identified and sbom.is_complete is not False,
         )

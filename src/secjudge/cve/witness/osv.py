@@ -36,6 +36,8 @@ class _Range(Struct):
 class _Import(Struct):
     path: str
     symbols: list[str] | None = None
+    goos: list[str] | None = None
+    goarch: list[str] | None = None
 
 
 class _Functions(Struct):
@@ -128,8 +130,9 @@ def vulnerability_in(records: Sequence[OsvRecord], analysis: Analysis) -> Vulner
     imports = [each for entry in entries for each in _imports(entry)]
     symbols = [each for record in chosen for each in symbols_in(record)]
     suspects: list[Symbol] = []
-    if not all(each.symbols for each in imports):
+    if any(each.goos or each.goarch or not each.symbols for each in imports):
         # An import path with no symbols is flawed throughout, so the list is not all there is.
+        # And a use proves nothing of a flaw that only some platforms have.
         symbols, suspects = [], symbols
     elif not symbols:
         # An example calls harmless functions too. The agent may have been given the same text.

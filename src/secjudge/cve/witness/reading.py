@@ -63,7 +63,8 @@ class Reader:
             tree, sought = self._tree(place), msgspec.msgpack.encode(vulnerability)
             facts.add(self._search(place, sought, analysis.language))
             facts.add(Citations(tree, analysis, vulnerability).facts())
-            sbom = sbom or self._sbom_of(tree)
+            if not (sbom := sbom or self._sbom_of(tree)):
+                facts.add(source.pinned_in(tree, vulnerability))
         if sbom:
             facts.origins.add("sbom")
             name = product.sbom.name if product.sbom else "syft's SBOM"

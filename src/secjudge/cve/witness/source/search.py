@@ -70,6 +70,14 @@ class Search:
         if not (self._words or self._names):
             return
         paths = [each for each in tree.paths if each.endswith(grammar.suffixes + grammar.dialects)]
+        # Python imports the product's own jwt.py before an installed jwt.
+        modules = [f"{x}{end}" for x in sought.import_names for end in (".py", "/__init__.py")]
+        self._shadows = {
+            path.removesuffix(module)
+            for module in modules
+            for path in paths
+            if f"/{path}".endswith(f"/{module}") and owner_of(path) != "dependency"
+        }
         for path, data in zip(paths, tree.read(paths), strict=True):
             self._look_at(path, data)
 
@@ -149,7 +157,8 @@ class Search:
         if first:
             place = place_in(self._tree, path, data, first[0].node.start_byte)
             yield Use(**place, symbol=None, how="import", owner=owner, link=first[1])
-        is_dialect = path.endswith(sought.grammar.dialects)
+        roots = ("", "src/", path[: path.rfind("/") + 1])
+        is_unsure = path.endswith(sought.grammar.dialects) or not self._shadows.isdisjoint(roots)
         found: dict[tuple[int, str], tuple[Link, Symbol, Any]] = {}
         for name in (each for each in self._names if each in data):
             symbols = [each for each in sought.symbols if each.name == name.decode()]
@@ -157,7 +166,7 @@ class Search:
                 links = [(sought.link_of(mention, each, bool(first)), each) for each in symbols]
                 ranked = sorted((LINKS.index(link), each) for link, each in links if link)
                 if ranked:
-                    link = LINKS[max(ranked[0][0], is_dialect)]
+                    link = LINKS[max(ranked[0][0], is_unsure)]
                     found[mention.offset, mention.how] = (link, ranked[0][1], mention.how)
         seen: Counter[tuple[Link, Symbol, Any]] = Counter()
         for (offset, _), (link, symbol, how) in sorted(found.items()):
