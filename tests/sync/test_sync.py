@@ -42,6 +42,8 @@ def test_a_graded_run_arrives_with_its_scores_and_none_of_its_text(cli, receiver
     for job, span in zip(jobs, spans, strict=True):
         assert attributes(span)["secjudge.subject.id"] == job["job_id"]
         assert attributes(span)["secjudge.subject.decision"] == job["decision"]["status"]
+        for key in ("basis", "cause"):
+            assert attributes(span).get(f"secjudge.subject.{key}") == job["decision"][key]
         sent = [each for each in map(attributes, span.events) if "secjudge.ungraded" not in each]
         assert [
             (each["gen_ai.evaluation.name"], each["gen_ai.evaluation.score.value"]) for each in sent

@@ -70,12 +70,15 @@ class Export(NamedTuple):
         return self._span(key, "run", run.status != "complete", attributes, [])
 
     def _subject_span(self, position: int, subject: Subject) -> Span:
+        decision = subject.details.get("decision", {})
         attributes = {
             "secjudge.subject.id": subject.id,
             "secjudge.subject.case": subject.case,
             "secjudge.subject.passed": subject.passed,
             "secjudge.subject.met_expectation": subject.met_expectation,
-            "secjudge.subject.decision": subject.details.get("decision", {}).get("status"),
+            "secjudge.subject.decision": decision.get("status"),
+            "secjudge.subject.basis": decision.get("basis"),
+            "secjudge.subject.cause": decision.get("cause"),
             **_scores(subject.means()),
         }
         results: list[Score | Ungraded] = [*subject.scores, *subject.ungraded]
