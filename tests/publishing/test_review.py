@@ -111,6 +111,21 @@ def test_counter_evidence_from_another_job_of_the_case_counts(run, result, revie
     assert all(each["stale"] for each in secjudge.review_queue("run.json"))
 
 
+@pytest.mark.parametrize("label", ["uncertain", "requires_configuration"])
+@pytest.mark.parametrize(
+    ("reviewed", "holds"), [("code_not_reachable", False), ("requires_environment", True)]
+)
+def test_a_path_counts_whatever_the_agent_made_of_it(cli, demo, review, label, reviewed, holds):
+    job = demo["demo-1"] | {"verdict": {"label": label}}
+    Path("before.json").write_text(json.dumps(job | {"questions": []}))
+    Path("after.json").write_text(json.dumps(job))
+    cli("grade", "--jobs-file", "before.json")
+    review("demo-1", reviewed, run="latest")
+    (result,) = cli("grade", "--jobs-file", "after.json").json()
+    assert bool(result["review"]) == holds
+    assert ("stale" in cli("review").out) != holds
+
+
 def test_a_quote_that_turns_against_the_review_is_new(run, result, review, statuses):
     run(result("one", "unproven", grounds=["tarlite v1.7.0"]))
     review("one")

@@ -1,9 +1,9 @@
 """The reviews file: JSON Lines that are only ever appended to, so that git can merge them."""
 
-import fcntl
 import json
 import logging
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -71,9 +71,13 @@ def append_entries(path: Path, entries: Sequence[Entry]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX)
             size = file.seek(0, os.SEEK_END)
-            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            file.seek(max(size - 1, 0))
+            if file.read(1) not in (b"", b"\n"):
                 lines = b"\n" + lines  # A killed writer left half a line.
             try:
                 while lines:

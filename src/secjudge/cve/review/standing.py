@@ -15,6 +15,7 @@ from secjudge.cve.review.log import Entry, read_entries
 from secjudge.cve.review.product import Product, product_of
 
 _TRUSTED: tuple[Basis, ...] = ("proved",)
+_UNREACHED = ("false_positive", "code_not_present", "code_not_reachable")
 
 
 class VexSettings(Struct, frozen=True):
@@ -54,15 +55,19 @@ class Graded(Struct, kw_only=True):
             if each.side == side
         } or {_digest(bearing, self.decision.reason)}
 
-    def against(self, status: str) -> set[str]:
-        """Its counter-evidence to a status. An attempt at proof that failed is none."""
-        decision = self.decision
+    def against(self, label: str) -> set[str]:
+        """Its counter-evidence to a label. An attempt at proof that failed is none."""
+        decision, sides = self.decision, {each.side for each in self.decision.evidence}
         is_refuted = decision.cause == "contradicted"
-        if status == self.status:
-            return self.digests("against") if is_refuted else set()
-        # A call path speaks against "not affected" even where it falls short of a proof.
-        has_grounds = decision.basis or any(each.side == "for" for each in decision.evidence)
-        return self.digests("for") if has_grounds and not is_refuted else set()
+        # Where the job claims a defence or nothing, what stands against it is a path to the flaw.
+        shows_a_path = "against" in sides and self.verdict.label not in (*_UNREACHED, "vulnerable")
+        if (is_refuted and status_of(label) == self.status) or (
+            shows_a_path and label in _UNREACHED
+        ):
+            return self.digests("against")
+        # Grounds for the opposite verdict count even where they fall short of a proof.
+        is_opposed = status_of(label) != self.status and (decision.basis or "for" in sides)
+        return self.digests("for") if is_opposed and not is_refuted else set()
 
 
 class Stale(Struct):
@@ -96,9 +101,11 @@ class Standing(Struct, kw_only=True):
 
 class Reviews:
     def __init__(self, path: Path) -> None:
-        self._entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._entries: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+        self._of_any_revision: dict[tuple[str, str], Entry] = {}
         for entry in read_entries(path):
-            self._entries[entry.cve_id, entry.product.name].append(entry)
+            self._entries[entry.cve_id, entry.product.name, entry.product.revision].append(entry)
+            self._of_any_revision[entry.cve_id, entry.product.name] = entry
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -125,19 +132,18 @@ class Reviews:
         return {job.index: each.review for each in standings for job in each.jobs if each.review}
 
     def _find_review(self, standing: Standing) -> None:
-        entries = self._entries.get((standing.cve_id, standing.product.name), [])
-        products = [standing.product] if standing.product.name else _products(standing.jobs)
+        cve_id, product = standing.cve_id, standing.product
+        entries = self._entries.get((cve_id, product.name, product.revision), [])
+        products = {product} if product.name else {job.product for job in standing.jobs}
         same = [each for each in entries if any(map(each.product.is_same, products))]
         if not same:
-            if entries and standing.product.name:
-                old = entries[-1]
-                standing.stale = Stale(old.review, _change(old.product, standing.product))
+            if product.name and (old := self._of_any_revision.get((cve_id, product.name))):
+                standing.stale = Stale(old.review, _change(old.product, product))
             return
         standing.entry = entry = same[-1]
-        status = status_of(entry.label)
         if entry.has_expired:
             standing.stale = Stale(entry.review, f"it expired on {entry.expires}")
-        elif any(job.against(status) - entry.evidence for job in standing.jobs):
+        elif any(job.against(entry.label) - entry.evidence for job in standing.jobs):
             why = "there is counter-evidence that the reviewer did not have"
             standing.stale = Stale(entry.review, why)
             standing.objection = "New evidence disputes the last review."
@@ -197,10 +203,6 @@ def _cases(results: Iterable[JobResult]) -> Iterator[Standing]:
             else:
                 cases.append(Standing(cve_id=cve_id, product=product, jobs=jobs_of[product]))
         yield from cases
-
-
-def _products(jobs: list[Graded]) -> list[Product]:
-    return list(dict.fromkeys(job.product for job in jobs))
 
 
 def _objection(jobs: list[Graded]) -> str | None:
