@@ -206,7 +206,7 @@ def test_latency_min_score_weights_and_pii(case, agent, run):
     agent.reply = {}
     result = run()[1]
     assert (result["score"], named(result, "failed")) == (70, ["max_latency", "min_score"])
-    case(thresholds={"min_score": 0, "max_latency": 0}, generated=True, checks={"pii": True})
+    case(thresholds={"min_score": 0}, checks={"pii": True})
     agent.reply = "Write to a@example.com"
     assert named(run()[1], "failed") == ["pii"]
 

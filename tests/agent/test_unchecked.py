@@ -165,3 +165,17 @@ def test_a_reply_that_cannot_be_read_is_no_answer(case, agent, run, body, kind):
 def test_a_check_under_a_wrong_key_is_refused(cli, case, keys):
     case(**keys)
     assert cli("agent", "validate").code == 2
+
+
+def test_a_generated_test_keeps_its_limit_on_latency(case, run):
+    case(generated=True, thresholds={"min_score": 0, "max_latency": 0})
+    assert run()[0].code == 1
+
+
+def test_a_test_with_no_baseline_has_not_been_shown_to_be_unchanged(case, run):
+    case()
+    run(verb="snapshot")
+    case("new")
+    assert run(verb="check")[0].code == 0
+    outcome, result = run("--strict", verb="check")
+    assert (outcome.code, result["name"], result["passed"]) == (3, "new", False)

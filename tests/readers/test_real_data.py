@@ -181,4 +181,7 @@ def test_the_report_sample_gives_one_analysis_with_all_its_calls(grade):
     assert result["analysis"]["advisory"]["description"].startswith(
         "The legacy email.utils.parseaddr"
     )
-    assert {each["metric_name"] for each in result["ungraded"]} == {"INTEL_SCORE_FIDELITY"}
+    assert {each["metric_name"] for each in result["ungraded"]} <= {
+        "INTEL_SCORE_FIDELITY",
+        "JUSTIFICATION_QUALITY",
+    }

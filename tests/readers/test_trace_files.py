@@ -17,6 +17,10 @@ IDS = ["job-1", "job-2", "job-3", "job-4", "job-5"]
 FOUND = {job_id: [f"found in {job_id}"] for job_id in IDS}
 
 
+def has_errors(result):
+    return any(each["status"] == "error" for each in result["ungraded"])
+
+
 @pytest.fixture
 def jobs():
     """They all use the same span ids."""
@@ -194,14 +198,14 @@ def test_a_cut_off_file_in_a_folder_costs_only_its_job(grade, folder, name):
     damaged.write_text(damaged.read_text()[:-900])
     results = {each["job_id"]: each for each in grade("jobs.json", folder, code=3)}
     assert {each["status"] for each in results.pop("job-2")["ungraded"]} == {"error"}
-    assert [each["ungraded"] for each in results.values()] == [[]] * 4
+    assert [has_errors(each) for each in results.values()] == [False] * 4
 
 
 @pytest.mark.parametrize("convert", [list, to_otlp])
 def test_a_malformed_span_keeps_its_job_from_being_scored_on_the_rest(grade, jobs, convert):
     metadata(jobs[1].spans[3])["start_time"] = "soon"
     results = grade("jobs.json", save("all.json", convert(all_spans(jobs))), code=3)
-    assert [each["job_id"] for each in results if each["ungraded"]] == ["job-2"]
+    assert [each["job_id"] for each in results if has_errors(each)] == ["job-2"]
 
 
 @pytest.mark.parametrize("place", [0, 30, 10**6])

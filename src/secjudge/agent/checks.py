@@ -113,11 +113,8 @@ def check_whole(case: Case, turns: Sequence[Turn]) -> Iterator[Check]:
             yield verdict("max_cost", fault if cost > most else None)
     if (most := case.thresholds.max_latency) is not None:
         latency = sum(turn.latency_ms for turn in turns)
-        if case.generated:
-            yield Check("max_latency", "skipped", "It is not enforced in a generated test.")
-        else:
-            fault = f"It took {latency:,.0f} ms; the limit is {most:,.0f} ms."
-            yield verdict("max_latency", fault if latency > most else None)
+        fault = f"It took {latency:,.0f} ms; the limit is {most:,.0f} ms."
+        yield verdict("max_latency", fault if latency > most else None)
     if case.checks.pii:
         yield _check_pii("pii", "\n".join(turn.output for turn in turns))
     if case.mocks.strict:

@@ -31,6 +31,8 @@ from secjudge.runs.store import Store
 
 log = logging.getLogger(__name__)
 
+_SNAPSHOT = "Save some with 'secjudge agent snapshot'."
+
 
 class Options(NamedTuple):
     use_judge: bool = True
@@ -87,6 +89,10 @@ async def run_suite(
             if baselines is not None:
                 mine = baselines.get(result.name, [])
                 await asyncio.to_thread(compare, result, mine, project.config.diff, options.fail_on)
+                if result.passed and not mine and set(options.fail_on) - {"regression"}:
+                    cause = f"'{result.name}' must not change, but it has no baseline"
+                    outcome.errors.append(error := ServiceError(cause, _SNAPSHOT))
+                    _ungrade(result, error)
             store.add_subjects(run, [as_subject(result)], place)
             options.on_progress(len(done), len(suite.entries))
 
@@ -110,7 +116,7 @@ async def check_suite(project: Project, suite: Suite, options: Options) -> Outco
             log.error("%s", problem)
         raise InputError(
             f"None of these tests has a baseline in {project.home / 'golden'}",
-            "Save some with 'secjudge agent snapshot'.",
+            _SNAPSHOT,
         )
     return await run_suite(project, suite, options, baselines)
 
@@ -131,6 +137,10 @@ async def snapshot_suite(
         except InputError as error:
             outcome.problems.append(error)
     return outcome, saved
+
+
+def _ungrade(result: AgentResult, error: SecjudgeError) -> None:
+    result.passed, result.score, result.parts, result.error = False, None, {}, str(error)
 
 
 def _require_tests(suite: Suite) -> None:
@@ -199,12 +209,7 @@ class _Runner:
             )
             self._outcome.errors.append(error)
             if final.passed:  # A test that has failed stays failed, so that a monitor sees it.
-                result.passed, result.score, result.parts, result.error = (
-                    False,
-                    None,
-                    {},
-                    str(error),
-                )
+                _ungrade(result, error)
 
     async def _converse(self, case: Case, runs: int, heard: list[list[Turn]]) -> None:
         """Each conversation goes into `heard` as it happens, so that a failure loses none of it."""

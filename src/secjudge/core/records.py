@@ -16,6 +16,7 @@ import msgspec
 from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.core.files import open_bytes
+from secjudge.core.json_events import values_at
 
 # The parser scans an unfinished string again with each chunk, so small chunks make long ones slow.
 _CHUNK_BYTES = limits.MIB
@@ -25,8 +26,6 @@ _FIRST_KEY = re.compile(rb'\s*\[\s*(\{\s*"[^"]{0,200}")')
 _ESCAPE = re.compile(
     r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.ASCII | re.IGNORECASE
 )
-
-_Events = Iterator[tuple[str, Any]]
 
 
 class NotJson(InputError):  # noqa: N818
@@ -205,7 +204,7 @@ def _lines(stream: IO[bytes], name: str, on_bad_line: OnBadLine | None) -> Itera
 
 
 def _list(stream: IO[bytes], name: str, inside: tuple[str, ...]) -> Iterator[Record]:
-    """A list's objects, a chunk at a time, which is five times as fast as event by event.
+    """A list's objects, a chunk at a time, which is faster than event by event.
 
     Where one ends is a guess: before the next that starts with the same key. Only a right guess
     gives valid JSON. The last, and all from the first that is large or faulty, go the slow way.
@@ -269,7 +268,7 @@ def _documents(
             if event == ("end_array" if in_list else "start_array"):
                 in_list = not in_list
                 continue
-            for each in _values(event, value, events, inside, f"{name}, record {number}"):
+            for each in values_at(event, value, events, inside, f"{name}, record {number}"):
                 yield Record(f"{name}, record {number}", each)
                 number, metered.count = number + 1, 0
     except (ijson.JSONError, UnicodeError) as error:
@@ -287,62 +286,3 @@ def _invalid(error: Exception, name: str, number: int) -> InputError:
         f"{name} is not valid JSON near record {number} ({reason})",
         "Check that it is the right file. JSON allows no trailing comma, comment or NaN.",
     )
-
-
-def _values(
-    event: str, value: Any, events: _Events, inside: tuple[str, ...], where: str
-) -> Iterator[Any]:
-    if event != "start_map" or not inside:
-        yield _build(event, value, events, where)
-        return
-    first = next(events)
-    rest = itertools.chain([first], events)
-    if first == ("map_key", inside[0]):
-        yield from _below(rest, inside, where)
-    else:
-        yield _build(event, value, rest, where)
-
-
-def _below(events: _Events, path: tuple[str, ...], where: str) -> Iterator[Any]:
-    """The items of the lists at a path in the object that has just started."""
-    for event, key in events:
-        if event == "end_map":
-            return
-        event, value = next(events)
-        if key != path[0] or event != "start_array":
-            _build(event, value, events, where)
-            continue
-        for event, value in itertools.takewhile(lambda each: each[0] != "end_array", events):
-            if event == "start_map" and path[1:]:
-                yield from _below(events, path[1:], where)
-            else:
-                yield _build(event, value, events, where)
-
-
-def _build(event: str, value: Any, events: _Events, where: str) -> Any:
-    """Assemble one value. `ijson.items` would too, but with no bound on depth or size."""
-    if event not in ("start_map", "start_array"):
-        return value
-    root: Any = {} if event == "start_map" else []
-    stack, key, room = [root], "", int(limits.RECORD_VALUES.most)
-    for event, value in events:
-        if event == "map_key":
-            key = value
-            continue
-        if event in ("end_map", "end_array"):
-            stack.pop()
-            if not stack:
-                break
-            continue
-        if (room := room - 1) < 0:
-            raise limits.RECORD_VALUES.exceeded(where)
-        parent = stack[-1]
-        if event in ("start_map", "start_array"):
-            value = {} if event == "start_map" else []
-            stack.append(value)
-            limits.NESTING.check(len(stack), where)
-        if type(parent) is dict:
-            parent[key] = value
-        else:
-            parent.append(value)
-    return root
