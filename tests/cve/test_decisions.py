@@ -1,4 +1,5 @@
 """What proves each label and what defeats it, on small jobs with the pipeline's tools."""
+# ruff: noqa: E501 - a case reads best on one line
 
 import json
 from pathlib import Path
@@ -91,6 +92,9 @@ def decide(grade):
         ("examples/a.py", "import quickconf\nquickconf.load_profile(x)", "unproven", None),
         ("a.go", 'import t "github.com/acme/tarkit"\nvar _ = t.ExtractAll(r)', "contradicted", "use"),
         ("a.go", 'import "github.com/acme/tarkit/v2"\nvar _ = tarkit.ExtractAll(r)', "unproven", None),
+        ("a.py", "import quickconf\ndef f(quickconf): quickconf.load_profile(x)", "contradicted", None),
+        ("scripts/a.py", "import quickconf\nquickconf.load_profile(x)", "unproven", None),
+        ("a.go", '//go:build ignore\nimport "github.com/acme/tarkit"\nvar _ = tarkit.ExtractAll(r)', "unproven", None),
         ("a.go", "err := tarkit.ExtractAll(r)", "contradicted", None),
         ("a.c", "{\n    *out = inflate_block(z);\n}", "contradicted", "use"),
         ("a.c", " */ inflate_block(z);", "contradicted", "use"),
@@ -172,6 +176,7 @@ def test_every_function_that_the_advisory_names_must_be_traced(decide, more, dec
         ("Withdrawn Advisory: it is no flaw.", "withdrawn", "contradicted"),
         ("** REJECT ** It is no flaw.", "withdrawn", "contradicted"),
         ("This advisory has been withdrawn as a duplicate.", "contradicted", "path"),
+        ("Withdrawn release 2.2 did not mend it.", "contradicted", "path"),
         ("Rejected requests are logged.", "contradicted", "path"),
     ],
 )
@@ -226,3 +231,29 @@ def test_opposite_verdicts_conflict_only_when_both_are_supported(cli, callers, c
     Path("jobs.json").write_text(json.dumps(jobs))
     results = cli("grade", "--jobs-file", "jobs.json").json()
     assert [each["decision"]["cause"] for each in results] == causes
+
+
+@pytest.mark.parametrize(
+    ("code", "decision"),
+    [
+        ("int run(Z *z) { return inflate_block(z); }", "path"),
+        ("int run(Z *z) {\n#if 0\n  inflate_block(z);\n#endif\n}", "contradicted"),
+        ("static int inflate_block(Z *z) { return 0; }", "contradicted"),
+    ],
+)
+def test_a_path_must_agree_with_what_other_results_show_of_its_caller(decide, code, decision):
+    path = traced("c", "src/a.c :: int run(Z *z)")
+    assert decide("c", "vulnerable", path, hit("src/a.c", code)) == decision
+
+
+@pytest.mark.parametrize(("other", "decision"), [("2.3.0", "no_path"), ("2.0.0", "unproven")])
+def test_no_path_covers_only_the_copy_that_was_traced(decide, other, decision):
+    installed = versions("stencil", "com.acme:stencil:2.1.0", f"com.acme:stencil:{other}")
+    assert decide("java", "code_not_reachable", installed, traced("java")) == decision
+
+
+@pytest.mark.parametrize(("pinned", "decision"), [("1.3", "path"), ("1.4", "contradicted")])
+def test_a_manifest_in_a_search_hit_gives_the_version(decide, pinned, decision):
+    calls = traced("python", "a.py :: def run():"), hit("requirements.txt", f"quickconf=={pinned}")
+    ranges = {"quickconf": ["< 1.4"]}
+    assert decide("python", "vulnerable", *calls, affected_versions=ranges) == decision

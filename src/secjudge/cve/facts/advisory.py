@@ -11,12 +11,14 @@ from secjudge.cve.model import Analysis
 
 _LONGEST_TEXT, _MOST_NAMES = 20_000, 60
 _WITHDRAWN = re.compile(
-    r"\A\W*(?:withdrawn\b|reject(?:ed reason)?\b[ *]*[*:])[^\n.]*"
+    r"\A\W*(?:withdrawn(?: advisory)?|reject(?:ed reason)?)[ *]*(?:[*:]|This )[^\n.]*"
     r"|\bthis (?:advisory|cve(?: id)?|candidate) (?:has been|was) (?:withdrawn|rejected)[^\n.]*",
     re.IGNORECASE,
 )
 # A duplicate is withdrawn though its flaw is real.
-_STILL_STANDS = re.compile(r"duplicate|in favou?r of|supersed|replaced by|reinstat", re.IGNORECASE)
+_STILL_STANDS = re.compile(
+    r"duplicate|in favou?r of|supersed|replaced by|reinstat|in error|restored", re.IGNORECASE
+)
 # Such a clause names the way out, not the flaw.
 _REMEDY = re.compile(
     r"\b(?:workarounds?|mitigat\w+|instead|recommend\w*|users should|similar to|can still"

@@ -21,6 +21,7 @@ from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.packages import (
     Package,
     comes_with_the_language,
+    has_file,
     is_alike,
     is_same,
     provides,
@@ -102,6 +103,29 @@ def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:
             _is_in_a_copy(path, x, vulnerability) for x in packages
         ):
             yield shown, f"{path} lies in a copy that may be affected"
+
+
+def untraced_copies(facts: Facts, traced: list[NoPath]) -> Iterator[tuple[Fact, str]]:
+    """An analyzer answers for the one copy that it located, and a product can have several."""
+    vulnerability = facts.vulnerability
+    for package in affected_packages(vulnerability):
+        paths = [x.path for x in traced if x.path and has_file(package, x.path)]
+        copies = shipped_copies(facts, package)
+        versions = {each.version for each in copies if each.version}
+        seen = {(version_in(path, package) or "").removeprefix("v") for path in paths}
+        for copy in copies:
+            is_seen = (copy.version or "").removeprefix("v") in seen
+            is_the_only = paths and (len(versions) <= 1 or not copy.version)
+            if not (
+                is_seen or is_the_only or vulnerability.affects(package, copy.version) is False
+            ):
+                yield copy, " ".join(filter(None, (package.name, copy.version)))
+    for fact, _ in other_copies(facts):
+        if isinstance(fact, Installed) and fact.ships and fact.origin == "trace":
+            yield fact, fact.package.name
+        elif isinstance(fact, Defined | Excerpt) and fact.path:
+            if not (owner_of(fact.path) == "dependency" or vulnerability.in_product):
+                yield fact, f"the copy in {fact.path}"
 
 
 def _is_a_namesake(fact: Defined | NoPath | CallPath, vulnerability: Vulnerability) -> bool:

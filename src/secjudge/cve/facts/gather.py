@@ -18,6 +18,7 @@ from secjudge.cve.facts.model import (
     NoPath,
     Withdrawn,
 )
+from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.packages import Package, is_same, release_in
 from secjudge.cve.facts.readers import read_all
 from secjudge.cve.facts.uses import uses_in
@@ -43,6 +44,7 @@ def gather(analysis: Analysis, known: Facts | None = None) -> Facts:
         facts.origins.add("trace")
     if (words := facts.vulnerability.withdrawn) and not facts.of(Withdrawn):
         facts.add([Withdrawn(quote=words, origin="advisory", path=facts.vulnerability.record)])
+    shown = _without_unbuilt_files(shown)
     shown += list(_in_excerpts(shown, facts.vulnerability))
     facts.add(_as_written(each, calls[each.call or 0]) for each in shown)
     return facts
@@ -66,6 +68,21 @@ def _vulnerability(analysis: Analysis, shown: list[Fact], known: Facts | None) -
         for package in vulnerability.ranges
     )
     return replace(vulnerability, language=analysis.language.lower(), in_product=in_product)
+
+
+def _without_unbuilt_files(shown: list[Fact]) -> list[Fact]:
+    """What one result shows of a file holds for the others: it is not the product's for sure."""
+    excerpts = (each for each in shown if isinstance(each, Excerpt) and each.owner == "product")
+    unbuilt = {each.path for each in excerpts if owner_of(each.path or "", each.text) != "product"}
+
+    def doubted(fact: Fact) -> Fact:
+        if isinstance(fact, CallPath):
+            links = (replace(x, owner="unknown") if x.path in unbuilt else x for x in fact.links)
+            return replace(fact, links=tuple(links))
+        is_unbuilt = isinstance(fact, Excerpt) and fact.path in unbuilt
+        return replace(fact, owner="unknown") if is_unbuilt else fact
+
+    return list(map(doubted, shown))
 
 
 def _in_excerpts(shown: list[Fact], vulnerability: Vulnerability) -> Iterator[Fact]:

@@ -1,4 +1,4 @@
-"""Whose code a file is, as far as its path tells."""
+"""Whose code a file is."""
 
 import re
 from itertools import takewhile
@@ -19,12 +19,32 @@ _DEPENDENCIES = {
     ".m2",
 }
 _TESTS = {"test", "tests", "__tests__", "testdata"}
-_MAY_NOT_SHIP = {"example", "examples", "sample", "samples", "doc", "docs", "benchmarks", "e2e"}
+_MAY_NOT_SHIP = {
+    *("example", "examples", "sample", "samples", "demo", "demos", "doc", "docs"),
+    *("bench", "benchmark", "benchmarks", "jmh", "e2e", "fuzz", "spec", "cypress"),
+    *("fixtures", "testFixtures", "integrationTest", "mocks", "__mocks__", "testing", "testutil"),
+    *("scripts", "hack", "buildSrc", ".github"),
+}
+_BUILD_FILE = re.compile(
+    r"(setup|noxfile)\.py|magefile\.go|([gG](ulp|runt)file|.*\.(config|stories|d))\.[cm]?[jt]sx?"
+)
+_BUILD_TAG = re.compile(
+    r"^//(?:go:build| \+build) .*(?<![!\w])(ignore|tools|mage|e2e|\w*test\w*|integration)\b",
+    re.MULTILINE,
+)
 _TEST_FILE = re.compile(r".*_test\.(go|py)|test_.*\.py|conftest\.py|.*\.(test|spec)\.[cm]?[jt]sx?")
 _PROSE = (".md", ".rst", ".adoc")
 
 
-def owner_of(path: str) -> Owner:
+def owner_of(path: str, text: str = "") -> Owner:
+    """`text` is the start of the file, where Go marks those that a plain build leaves out."""
+    owner = _by_path(path)
+    *folders, name = path.split("/")
+    is_a_tool = _BUILD_FILE.fullmatch(name) or folders[:1] == ["tools"] or "/src/it/" in f"/{path}"
+    return "unknown" if owner == "product" and (is_a_tool or _BUILD_TAG.search(text)) else owner
+
+
+def _by_path(path: str) -> Owner:
     *folders, name = path.replace("\\", "/").split("/")
     if not name:
         return "unknown"

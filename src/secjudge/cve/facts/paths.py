@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from secjudge.cve.facts.code import code_of
-from secjudge.cve.facts.model import CallPath, Link, Traced
+from secjudge.cve.facts.model import CallPath, Defined, Excerpt, Facts, Link, Traced, Use
 from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.packages import comes_with_the_language, import_names, short_name
 from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive
@@ -61,6 +61,23 @@ def false_link(path: CallPath) -> str | None:
                 return f"the caller in {caller.path} calls another package's {symbol.name}"
         if caller.owner == "product":
             break
+    return None
+
+
+def unlike_its_file(path: CallPath, facts: Facts) -> str | None:
+    """Other results can show the caller's file, with the name there only as text or another's."""
+    if not (path.symbol and path.links[1:] and (caller := path.links[1]).owner == "product"):
+        return None
+    name = path.symbol.name
+    is_shown = any(each.path == caller.path and name in each.text for each in facts.of(Excerpt))
+    is_called = any(
+        each.how in ("call", "value") and (each.link != "possible" or not is_distinctive(name))
+        for each in facts.of(Use)
+        if each.path == caller.path and each.symbol and each.symbol.name == name
+    )
+    has_its_own = any(x.path == caller.path and x.symbol.name == name for x in facts.of(Defined))
+    if is_shown and (has_its_own or not is_called):
+        return f"what is shown of {caller.path} makes no call to the package's {name}"
     return None
 
 

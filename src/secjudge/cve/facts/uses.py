@@ -103,7 +103,7 @@ class _File:
         if mention.how == "string":
             return "possible" if distinctive or self.ours or self.language else None
         root = mention.qualifiers[0] if mention.qualifiers else name
-        if self._is_rebound(root):
+        if self._is_rebound(root) or re.search(rf"\.{re.escape(name)} *=(?!=)", self.bare):
             return "likely" if distinctive and self.ours and mention.qualifiers else "possible"
         if imported := self.bound.get(root):
             if not self.is_ours(imported):  # The product's own module may pass the symbol on.
@@ -154,6 +154,7 @@ class _File:
             )
         name = re.escape(name)
         own = rf"^[ \t]*{name} *:?=(?!=| *require)|\b(?:def|class|function) {name}\b"
+        own += rf"|\b(?:def|func|function)\b[^(\n]*\((?:[^()]*,)? *{name}\b"  # A parameter.
         return bool(re.search(own, self.bare, re.MULTILINE))
 
     def _names_the_package(self, name: str) -> bool:

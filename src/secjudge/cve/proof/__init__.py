@@ -10,7 +10,8 @@ from secjudge.cve.model import Analysis, Decision
 from secjudge.cve.proof.absence import code_is_absent
 from secjudge.cve.proof.argument import Argument, how_to_settle
 from secjudge.cve.proof.defences import is_defended, is_patched
-from secjudge.cve.proof.reach import is_reached, is_unreachable
+from secjudge.cve.proof.reached import is_reached
+from secjudge.cve.proof.unreachable import is_unreachable
 
 
 def decide(analysis: Analysis, facts: Facts) -> Decision:

@@ -195,9 +195,11 @@ def _failed_attempt(facts: Facts) -> tuple[Fact, str] | None:
         if asked and not any(inventory in listing_of(facts, each) for each in packages):
             return inventory, f"A look-up of {asked} says nothing of {listed(packages)}."
     # Once the version is known, searches are part of an argument for a judge to weigh.
-    if not packages or any(x.version for each in packages for x in shipped_copies(facts, each)):
-        return None
-    for search in (each for each in facts.of(NoMatch) if each.origin == "trace"):
+    is_known = any(x.version for each in packages for x in shipped_copies(facts, each))
+    names = {*map(str, packages), *map(short_name, packages)}
+    for search in (each for each in facts.of(NoMatch) if each.origin == "trace" and packages):
+        if is_known and search.pattern not in names:
+            continue
         narrowed = search.suffixes and f"it read only {listed(search.suffixes)} files"
         if gap := search.gap or narrowed:
             return search, f"The search for {search.pattern[:80]} shows no absence: {gap}."
