@@ -123,8 +123,9 @@ def untraced_copies(facts: Facts, traced: list[NoPath]) -> Iterator[tuple[Fact, 
     for fact, _ in other_copies(facts):
         if isinstance(fact, Installed) and fact.ships and fact.origin == "trace":
             yield fact, fact.package.name
-        elif isinstance(fact, Defined | Excerpt) and fact.path:
-            if not (owner_of(fact.path) == "dependency" or vulnerability.in_product):
+        elif isinstance(fact, Defined | Excerpt) and fact.path and not vulnerability.in_product:
+            is_the_products = owner_of(fact.path) != "dependency"
+            if is_the_products:
                 yield fact, f"the copy in {fact.path}"
 
 
