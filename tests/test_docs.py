@@ -16,6 +16,7 @@ from secjudge.core.settings import Settings
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their commands need only jobs and traces. The others' need servers, and are only parsed here.
 RUNNABLE = ["README.md", "docs/grading.md", "docs/accuracy.md", "docs/gate.md", "docs/reports.md"]
+RUNNABLE += ["docs/publishing.md"]
 
 
 def commands(page):
@@ -40,7 +41,7 @@ def project():
 
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_the_commands_run(cli, project, page):
-    if page in ("docs/gate.md", "docs/reports.md"):  # They begin after a first run.
+    if page in RUNNABLE[3:]:  # They begin after a first run.
         cli("grade", "--jobs-file", "jobs.json", "--traces-file", "traces")
         shutil.copy("test_results.json", "baseline.json")
         demo = ROOT / "src/secjudge/bench/data"

@@ -59,6 +59,10 @@ def test_the_sdks_client_calls_every_tool(serve):
             len((await data("show_job", job_id="demo-4", question=1))["question"]["tool_calls"])
             == 3
         )
+        waiting = (await data("review_queue"))["waiting"]
+        assert [each["job_id"] for each in waiting] == ["demo-4", "demo-5"]
+        assert "--job demo-4" in waiting[0]["command"]
+        assert [tool.name for tool in tools if "review" in tool.name] == ["review_queue"]
         compared = await data("compare_runs", baseline=graded["run"], candidate="latest")
         assert compared["vanished"] == []
         await data("write_report", output="out/report.md")

@@ -4,6 +4,8 @@ A verdict is released by a proof, never by the absence of an objection. The deci
 agent's label and the facts, and none of its prose.
 """
 
+from msgspec.structs import replace
+
 from secjudge.cve.facts.model import Facts
 from secjudge.cve.labels import AFFECTED, UNKNOWN, status_of
 from secjudge.cve.model import Analysis, Decision
@@ -15,6 +17,15 @@ from secjudge.cve.proof.unreachable import is_unreachable
 
 
 def decide(analysis: Analysis, facts: Facts) -> Decision:
+    decision = _decide(analysis, facts)
+    is_open = decision.status != "supported" and not decision.evidence
+    # No label was tested against it, but a reviewer must see that the flaw is reached.
+    if is_open and analysis.verdict.status != AFFECTED and (reach := is_reached(facts)).holds:
+        decision.evidence = [replace(each, side="against") for each in reach.decision().evidence]
+    return decision
+
+
+def _decide(analysis: Analysis, facts: Facts) -> Decision:
     label, stated = analysis.verdict.label, analysis.verdict.status
     if not label:
         reason = analysis.verdict.unclear or "The job has no verdict."
