@@ -46,7 +46,7 @@ def test_an_entry_shows_its_evidence_and_a_command_that_works(cli, run, result, 
     assert UUID not in command
     words = shlex.split(command)[1:]
     assert "is not a label" in cli(*words).err
-    filled = {"LABEL": "Code not reachable", "TEXT": "Dead code.", "NAME": "tester"}
+    filled = {"LABEL": "Code not reachable", "TEXT": "-tags test builds it.", "NAME": "tester"}
     assert cli(*(filled.get(word, word) for word in words)).code == 0
     assert statuses() == CLEAR
     assert "Nothing waits" in cli("review", "run.json").out

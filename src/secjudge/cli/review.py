@@ -2,7 +2,9 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
 
 if TYPE_CHECKING:
     from secjudge.api.publishing import Published
@@ -17,7 +19,7 @@ def review(
     job: str | None = None,
     cve: str | None = None,
     label: str | None = None,
-    reason: str | None = None,
+    reason: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     reviewer: str | None = None,
     expires: str | None = None,
     sheet: Path | None = None,

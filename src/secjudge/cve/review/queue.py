@@ -52,7 +52,7 @@ def queue_of(standings: list[Standing], run: str) -> list[Waiting]:
             review=case.review,
             stale=case.stale,
             note=_note(case),
-            next_step=next_step(job.decision),
+            next_step=next_step(job.decision, case.review, case.objection),
             command=review_command(
                 job.job_id, case.cve_id, run, short=sharing[short_id(job.job_id).lower()] == 1
             ),
@@ -61,11 +61,17 @@ def queue_of(standings: list[Standing], run: str) -> list[Waiting]:
     ]
 
 
-def next_step(decision: Decision) -> str:
+def next_step(decision: Decision, review: Review | None, objection: str | None) -> str:
     """A supported verdict has no next step of its own, but may still not be published."""
-    if decision.status == "supported" and decision.basis is None:
-        return "Grade the job again: an earlier version supported it without asking for proof."
-    return decision.next_step or "Check the evidence, and record a review."
+    if review:
+        return "A review left it open. Record another that settles it."
+    if decision.status != "supported":
+        return decision.next_step or "Grade the job again: an earlier version gave no next step."
+    if objection:
+        return "Weigh the jobs of this case against each other, and record a review."
+    if decision.basis:
+        return f'Review it, or add "{decision.basis}" to [vex] trust in secjudge.toml.'
+    return "Grade the job again: an earlier version supported it without asking for proof."
 
 
 def _note(case: Standing) -> str | None:

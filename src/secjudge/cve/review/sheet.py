@@ -72,7 +72,7 @@ def _row(case: Standing, job: Graded) -> list[str]:
         " ".join(filter(None, (decision.reason, case.objection))),
         _evidence(job, "against"),
         _evidence(job, "for"),
-        next_step(decision),
+        next_step(decision, case.review, case.objection),
         f"{stale.review.label}, by {stale.review.reviewer}: {stale.review.reason} "
         f"(stale, as {stale.why})"
         if stale
