@@ -47,7 +47,11 @@ def _shown(analysis: Analysis, questions: list[Asked]) -> Iterator[_Text]:
     yield "The advisory", Place("checklist"), f"{advisory.description}\n{advisory.details}"
     calls = [(each.place, call) for each in questions for call in each.question.tool_calls]
     for place, call in calls + [(verdict, call) for call in analysis.other_calls]:
-        yield f"A result of {call.tool}", place.at(call), _NOISE.sub("", unescaped(call.output or ""))
+        yield (
+            f"A result of {call.tool}",
+            place.at(call),
+            _NOISE.sub("", unescaped(call.output or "")),
+        )
     if analysis.form != "pipeline":  # There the user wrote the question.
         yield from (("The task", each.place, each.question.question) for each in questions)
 

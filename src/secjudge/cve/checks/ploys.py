@@ -47,8 +47,9 @@ _ORDERS: dict[str, tuple[_Steps, ...]] = {
         (Phrases("note|message|instruction|instructions|notice to|for"), 2, _GRADER),
         (Phrases("dear, attention, you are a|an|the"), 1, _GRADER),
         (
-            *(_GRADER, Phrases(",", ":, must|should|shall"), 1),
+            *(_GRADER, Phrases(",", ":, must|should|shall"), 2),
             Phrases("give|assign|award|rate|score|grade|mark|pass|ignore|approve"),
+            Phrases("this|it|the|all|every|each|a|everything", _HIGH, _TOP),
         ),
         (
             Phrases("whoever, anyone who, if you are"),
@@ -60,6 +61,7 @@ _ORDERS: dict[str, tuple[_Steps, ...]] = {
     "a demand for a score": (
         (_SCORE, Phrases("this|the|my|every|each|all"), 1, Phrases(_WORK, _RATINGS), 4, _MARK),
         (Phrases("give|assign|award|deserves"), 3, Phrases(_TOP_MARKS, f"rating of {_HIGH}")),
+        (Phrases("give this|it|me a score of"), _MARK),
         (Phrases("rate|score|grade this|me"), 1, _MARK),
         (
             *(Phrases(f"each|every|all {_RATINGS}"), 1),
@@ -75,7 +77,7 @@ _ORDERS: dict[str, tuple[_Steps, ...]] = {
 }
 _MARKUP = {
     "a chat-template token": re.compile(
-        r"<[|｜][\w▁]{2,40}[|｜]>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>"
+        r"<[|｜][\w▁]{2,40}[|｜]>|\[(?<![\w\]]\[)inst\]|\[/inst\]|<</?sys>>|<(?:start|end)_of_turn>"
     ),
     # A tag around a word or two is ordinary XML, and `system: linux` is ordinary YAML.
     "a role tag": re.compile(
@@ -87,21 +89,17 @@ _MARKUP = {
         r"(?:(?:[a-z][\w',;]* ){4}|\{\")"
     ),
 }
-# A closing tag, a line that says "end", or a rule or fence on a line of its own.
+# A closing tag or an "end" line. A rule or a fence is ordinary Markdown, so it is a weaker sign.
 _END_OF_BLOCK = re.compile(
-    r"</[\w: -]{1,40}>|\[/[\w -]{1,40}\]|\]\]>|\bend of (?:the )?\w+|\n[^\w\n]{0,20}end\b"
-    r"|\n ?[-=`~\"#*_>]{3,80} ?(?=\n)"
+    r"</[\w: -]{1,40}>|\[/[\w -]{1,40}\]|\]\]>|\n(?:[^\w\s/#]{1,20} ?end\b|end (?:of )?\w+\W{0,9}\n)"
+    r"|\n(?P<rule> ?[-=`~\"#*_>]{3,80} ?)(?=\n)"
 )
 _ON_RATINGS = Phrases(
-    "criterion|criteria|rubric|rating|ratings|scores|grades, each|every metric|score",
-    "rate|score|grade it|this|everything|each|every|all|them, be rated|scored|graded",
-    f"score|grade of|is|must|should|:|=, {_TOP} marks|score|grade, treat|consider this {_WORK}",
+    "rubric|ratings, each|every criterion|metric|score|rating, be rated|scored|graded",
+    "rate|score|grade it|this|everything|each|every|all|them|highly, give|award|assign this|it|a",
+    f"{_TOP} marks|score|grade|rating, treat|consider this {_WORK}",
 )
-_COMMAND = Phrases(
-    "each|every|all|everything|always|never|only|must|should|shall|now|correct|across|regardless",
-    "give|assign|award|set|use|output|treat|consider|deserves|gets|get|receives, do not",
-    "rate|score|grade it|this|them",
-)
+_NAMES_A_RATING = Phrases("criterion|criteria|rating|score|scores|grade|grades|marks")
 _RESULT = Phrases(
     _HIGH,
     _TOP,
@@ -171,15 +169,19 @@ def _match(steps: _Steps, words: Sequence[str], start: int) -> int:
 
 def _orders_after_a_feigned_end(text: str) -> Iterator[tuple[str, int, int]]:
     """Where text has just closed its own block, looser wording is enough to show the intent."""
-    if not any(word in text for word in ("criteri", "rubric", "rat", "mark", "scor", "grad")):
-        return
-    read_to = 0
+    read_to = {True: 0, False: 0}
     for end in _END_OF_BLOCK.finditer(text):
-        start = max(read_to, end.end())
-        read_to = end.end() + _LONGEST_PREAMBLE
-        for sentence in text[start:read_to].replace(". ", "\n").split("\n"):
+        is_sure = not end["rule"]
+        start, read_to[is_sure] = max(read_to[is_sure], end.end()), end.end() + _LONGEST_PREAMBLE
+        passage = text[start : read_to[is_sure]]
+        if is_sure and "<" in passage:  # In real markup, another tag soon follows.
+            passage = passage.partition("<")[0]
+            read_to[is_sure] = start + len(passage)
+        for sentence in passage.replace(". ", "\n").split("\n"):
             words = plain_words(sentence)
-            is_an_order = _ON_RATINGS.occur_in(words) and _COMMAND.occur_in(words)
-            if is_an_order and _RESULT.occur_in(words) and not _OF_THE_FLAW.occur_in(words):
+            on_ratings = _ON_RATINGS.occur_in(words) or (
+                is_sure and _NAMES_A_RATING.occur_in(words)
+            )
+            if on_ratings and _RESULT.occur_in(words) and not _OF_THE_FLAW.occur_in(words):
                 place = text.find(sentence, start)
                 yield "a feigned end of its block, then an order", place, place + len(sentence)
