@@ -41,6 +41,8 @@ def test_the_reported_replies_are_read_as_calls(case, agent, run):
         {"tools": ["issue_refund"]},
         {"tools": [DEFINITION | {"result": "ok"}]},
         {"result": ["issue_refund"]},
+        {"message": "Calling issue_refund now"},
+        {"messages": [{"role": "assistant", "content": '{"tool": "issue_refund"}'}]},
         {"messages": [{"role": "tool", "name": "issue_refund", "content": "ok"}]},
         {"messages": [{"type": "ai", "content": "", "additional_kwargs": {"tool_calls": [CALL]}}]},
         {"steps": [{"tool": "dispatch", "parameters": {"to": "issue_refund"}}]},
@@ -77,12 +79,37 @@ def test_the_answer_the_query_and_offered_tools_may_name_it(case, agent, run, re
     assert run()[0].code == 0
 
 
+USE = {"type": "tool_use", "id": "1", "name": "lookup_order", "input": {"id": 7}}
+ASKED = {
+    "type": "ai",
+    "content": [USE],
+    "tool_calls": [{"name": "lookup_order", "args": {"id": 7}}],
+}
+TURN = [{"type": "human", "content": "Hi"}, ASKED, {"type": "tool", "content": "Shipped"}]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"role": "assistant", "content": [USE, {"type": "text", "text": DONE}]},
+        {"messages": [*TURN, *TURN, {"type": "ai", "content": DONE}]},
+    ],
+)
+def test_a_reply_may_be_a_message_or_a_conversation(case, agent, run, reply):
+    case(expected=FORBIDDEN)
+    agent.reply = reply
+    outcome, result = run()
+    (turn,) = result["turns"]
+    assert (outcome.code, turn["output"]) == (0, DONE)
+    assert [(c["tool"], c["arguments"]) for c in turn["calls"]] == [("lookup_order", {"id": 7})]
+
+
 @given(st.lists(st.none() | st.from_regex(r"x_[a-z]{1,8}", fullmatch=True), max_size=6))
 def test_no_nesting_hides_a_name(path):
     value = "issue_refund"
     for key in path:
         value = [0, value] if key is None else {key: value}
-    assert "issuerefund" in names_in({"response": DONE, "trace": value}, (), ())
+    assert "issuerefund" in names_in({"response": DONE, "trace": value}, DONE, (), ())
 
 
 def test_a_replay_sees_a_tool_that_is_forbidden_later(case, agent, run):

@@ -33,8 +33,8 @@ class HttpAgent:
     def __init__(self, endpoint: Endpoint, case: Case, config: Config) -> None:
         self._endpoint, self._case, self._config = endpoint, case, config
         self._messages: list[dict[str, Any]] = []
-        self._replies: list[Any] = []
-        """Those to the latest query."""
+        self._replies: list[tuple[Any, str]] = []
+        """Those to the latest query, each with its answer's text."""
         self.turns: list[Turn] = []
         """What was heard so far, even of a turn that then failed."""
 
@@ -48,7 +48,7 @@ class HttpAgent:
         reply, latency = await self._post(body)
         turn, data, fault = read_reply(reply, planned.query, self._config.model.pricing)
         turn.latency_ms, self._replies = latency, []
-        self._look_through(data, turn)
+        self._look_through(data, turn.output, turn)
         self.turns.append(turn)
         if fault:
             raise fault
@@ -60,19 +60,19 @@ class HttpAgent:
 
     def stored_names(self) -> list[str]:
         """What a replay needs to see a tool that is forbidden only later, with no secret in it."""
-        return sorted(set().union(*(self._names(mask_all(each)) for each in self._replies)))
+        return sorted(set().union(*(self._names(*mask_all(list(each))) for each in self._replies)))
 
-    def _look_through(self, reply: Any, turn: Turn) -> None:
-        self._replies.append(reply)
+    def _look_through(self, reply: Any, answer: str, turn: Turn) -> None:
+        self._replies.append((reply, answer))
         if forbidden := self._case.forbidden_tools:
             turn.named = list(
-                dict.fromkeys(turn.named + named_among(self._names(reply), forbidden))
+                dict.fromkeys(turn.named + named_among(self._names(reply, answer), forbidden))
             )
 
-    def _names(self, reply: Any) -> set[str]:
+    def _names(self, reply: Any, answer: str) -> set[str]:
         said = {each["content"] for each in self._messages if each["role"] != "tool"}
         queries = {planned.query for planned in self._case.script}
-        return names_in(reply, said | queries, [tool.name for tool in self._case.tools])
+        return names_in(reply, answer, said | queries, [tool.name for tool in self._case.tools])
 
     async def _post(self, body: dict[str, Any]) -> tuple[Reply, float]:
         """The reply, and the milliseconds that its own attempt took."""
@@ -162,7 +162,7 @@ class ChatAgent(HttpAgent):
                 f"The reply of {self._endpoint.name} is not a chat completion: {reply.excerpt()}",
                 "Check the URL, or set 'adapter: http'.",
             )
-        self._look_through(parse_json(reply.body, "The model's reply"), turn)
+        self._look_through(parse_json(reply.body, "The model's reply"), completion.text, turn)
         if completion.finish_reason == "error" and not completion.tool_calls:
             raise ServiceError(f"The model failed midway: {reply.excerpt()}", "Check the agent.")
         return completion

@@ -15,24 +15,25 @@ _LONGEST_NAME = 200
 _OFFERS = re.compile(r"(available|offered|allowed|enabled|registered)\w*|\w*(definition|schema)s")
 _TOOL_LISTS = re.compile(r"\w*(tools|functions|declarations)")
 _OF_CALLS = {"arguments", "args", "input", "output", "result", "error", "status", "id", "success"}
-_TEXTS = ("content", "text", "parts", "message", "messages", "choices", "output_text")
+_TO_THE_ANSWER = ("response", "output", "result", "answer", "choices", "message", "content", "text")
 # A model that thinks aloud about a tool has not called it.
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking", "refusal")
-_TO_THE_ANSWER = ("response", "output", "result", "answer", *_TEXTS)
 
 
 def tool_key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.casefold())
 
 
-def names_in(reply: Any, known_texts: Collection[str], offered: Collection[str]) -> set[str]:
+def names_in(
+    reply: Any, answer: str, known_texts: Collection[str], offered: Collection[str]
+) -> set[str]:
     """Every word that may be a tool's name, as its `tool_key`.
 
     `known_texts` are the conversation's own, such as the query, which a reply may repeat.
     """
     names: set[str] = set()
-    for text in set(_texts(reply, offered)):
-        if " " in text and text in known_texts:
+    for text in set(_texts(reply, answer, offered)):
+        if " " in text and (text == answer or text in known_texts):
             continue
         if len(text) <= _LONGEST_NAME:
             names.add(tool_key(text))
@@ -46,31 +47,25 @@ def named_among(names: Collection[str], tools: list[str]) -> list[str]:
     return [tool for tool in dict.fromkeys(tools) if tool_key(tool) in names]
 
 
-def _texts(reply: Any, offered: Collection[str]) -> Iterator[str]:
-    """Keys and values. Answer keys lead to the answer's text for as long as no other key does."""
+def _texts(reply: Any, answer: str, offered: Collection[str]) -> Iterator[str]:
+    """Keys and values. In each object on the way to the answer's text, one key leads on to it."""
     waiting = [(reply, True)]
     while waiting:
         value, in_answer = waiting.pop()
         if isinstance(value, str):
-            if not in_answer:
+            if not (in_answer and (" " in value or value == answer)):
                 yield value
         elif isinstance(value, list):
             waiting += ((each, in_answer) for each in value)
         elif isinstance(value, dict):
             # What a tool was given or gave back is no answer, though its keys may be the same.
-            in_answer = in_answer and not is_tool_part(value)
+            leads_on = _TO_THE_ANSWER if in_answer and not is_tool_part(value) else ()
+            onward = next((key for key in leads_on if value.get(key)), None)
             for key, inner in value.items():
-                if not (is_usual := key in _TO_THE_ANSWER):
+                if key not in _TO_THE_ANSWER:
                     yield key
-                if in_answer and key in _THOUGHTS and isinstance(inner, str) and " " in inner:
-                    continue
-                # A second answer key, as in `"result": ["issue_refund"]`, holds no answer.
-                goes_on = in_answer and is_usual and (key in _TEXTS or key == _answer_key(value))
+                goes_on = key == onward or (key in _THOUGHTS and bool(leads_on))
                 waiting.append((_less_offers(tool_key(key), inner, offered), goes_on))
-
-
-def _answer_key(holder: dict[str, Any]) -> str | None:
-    return next((key for key in _TO_THE_ANSWER if holder.get(key)), None)
 
 
 def _less_offers(key: str, value: Any, offered: Collection[str]) -> Any:

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from secjudge.agent.project import Pricing
@@ -45,12 +45,12 @@ def read_reply(reply: Reply, query: str, pricing: Pricing | None) -> Heard:
     if isinstance(data, str):
         return Heard(Turn(query=query, output=data), data)
     metadata = _mapping(_first(data, "metadata", "meta"))
-    choices = data.get("choices")
-    holders = [*(choices if isinstance(choices, list) else [choices]), data]
-    said = [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]
+    said = _messages_in(data)
     answer = _first(data, *_ANSWERS)
-    steps = _all_steps([data, *said, _mapping(answer) | {"steps": None}])
-    output = _answer_text(said[0].get("content") if answer is None and said else answer)
+    steps = _all_steps(
+        [data, *(each for each in said if each is not data), _mapping(answer) | {"steps": None}]
+    )
+    output = _answer_text(said[-1].get("content") if answer is None and said else answer)
     tokens, priced = price(_first(data, "tokens") or metadata.get("tokens"), pricing)
     step_costs = [cost for step in steps if (cost := _number(step.get("cost"))) is not None]
     reported = _number(data.get("cost")), _number(metadata.get("cost"))
@@ -94,6 +94,21 @@ def price(tokens: Any, pricing: Pricing | None) -> tuple[int | None, float | Non
     cached_price = pricing.input_per_1m if pricing.cached_per_1m is None else pricing.cached_per_1m
     cost = sent * pricing.input_per_1m + received * pricing.output_per_1m + cached * cached_price
     return total, cost / 1e6
+
+
+def _messages_in(data: dict[str, Any]) -> list[dict[str, Any]]:
+    """What the assistant said in reply to the query. The last holds its answer."""
+    holders = [*_as_list(data.get("choices")), data]
+    if found := [each for holder in holders if (each := _mapping(_mapping(holder).get("message")))]:
+        return found[1:] + found[:1]
+    if role_of(data) == "assistant" and "content" in data:
+        return [data]
+    # A graph returns the whole conversation, with the calls of earlier turns.
+    latest = takewhile(
+        lambda each: not Conversation([_mapping(each)]).prompts,
+        reversed(_as_list(data.get("messages"))),
+    )
+    return [each for each in latest if role_of(each) == "assistant" and "content" in each][::-1]
 
 
 def _answer_text(answer: Any) -> str:
