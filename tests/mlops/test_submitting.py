@@ -331,13 +331,21 @@ def test_results_that_hold_a_job_twice_leave_every_row_once(cli, server, judge, 
     assert each_once(server)
 
 
-@pytest.mark.parametrize("change", [{"metric_name": "SCORE_FIDELITY"}, {"metric_score": 85}])
+@pytest.mark.parametrize("change", [{"llm_node": "SUMMARIZE"}, {"metric_score": 85}])
 def test_an_edited_results_file_is_checked_before_sending(cli, server, judge, change):
     results = cli(*GRADE, "--no-submit").json()
     results[0]["metrics"][0] |= change
     Path("edited.json").write_text(json.dumps(results))
     assert cli("submit", "edited.json").code == 3
     assert len(server.posts) == 2
+
+
+def test_a_metric_that_the_server_has_no_name_for_is_left_out(cli, server, judge):
+    results = cli(*GRADE, "--no-submit").json()
+    results[0]["metrics"][0]["metric_name"] = "ADVICE_QUALITY"
+    Path("edited.json").write_text(json.dumps(results))
+    assert cli("submit", "edited.json").code == 0
+    assert each_once(server, ROWS - 1)
 
 
 def test_synthetic_jobs_are_never_submitted(cli, server):

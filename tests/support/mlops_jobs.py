@@ -42,7 +42,7 @@ def job(job_id, cves=("CVE-2024-1234",), **fields):
     }
 
 
-def spans(job_id, outputs=("No match for the header.", "No match for the body.")):
+def spans(job_id, outputs=("(False, [])", "(False, [])")):
     def span(span_id, parent, name, kind, text, output):
         texts = {"nat.span.kind": kind, "input.value": text, "output.value": output}
         payload = {
@@ -60,9 +60,8 @@ def spans(job_id, outputs=("No match for the header.", "No match for the body.")
     made = []
     for number, (question, output) in enumerate(zip(questions(job_id), outputs, strict=True)):
         made.append(span(f"q{number}", "", "checklist_question", "FUNCTION", question, ""))
-        made.append(
-            span(f"t{number}", f"q{number}", "Code Keyword Search", "TOOL", "parse", output)
-        )
+        tool, given = "Call Chain Analyzer", f"libdemo,parse_{('header', 'body')[number]}"
+        made.append(span(f"t{number}", f"q{number}", tool, "TOOL", given, output))
     return made
 
 
