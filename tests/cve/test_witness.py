@@ -145,6 +145,19 @@ def test_only_a_complete_sbom_shows_an_absence(cli):
         assert absent(cli, sbom) == "unverifiable"
 
 
+def test_a_distributions_package_is_matched_by_its_source_and_its_release(cli):
+    advisory = record("openssl", "Debian:12", {"introduced": "0"}, {"fixed": "3.0.9-1"})
+
+    def image(purl):
+        return absent(cli, cyclonedx(f"pkg:deb/{purl}", of="container"), advisory)
+
+    assert image("debian/libssl3@3.0.11-1?distro=debian-12.4&upstream=openssl") == "proved"
+    assert image("debian/libssl3@3.0.8-1?distro=debian-12&upstream=openssl") == "contradicted"
+    assert image("debian/libssl3@3.1.0-1?distro=debian-13&upstream=openssl") == "unverifiable"
+    assert image("ubuntu/libssl3@3.0.11-1?upstream=openssl") == "unverifiable"
+    assert image("debian/libssl3@3.0.8-1?distro=debian-12") == "unverifiable"
+
+
 def test_a_go_module_below_the_vulnerable_one_is_another_module(cli):
     advisory = go_record("Decode")
     assert (
@@ -295,6 +308,8 @@ def test_flags_that_contradict_each_other_are_refused(cli):
     one, sbom = job("false_positive"), cyclonedx(FIXED)
     assert "Move those" in run(cli, one, sbom=sbom, products=[{"ref": "v1"}]).err
     assert "not a package URL" in run(cli, one, purl="shop").err
+    assert "Did you mean ref?" in run(cli, one, products=[{"commit": "v1"}]).err
+    assert run(cli, one, products=[{"repository": REPOSITORY, "remarks": "Ours"}]).code == 0
     assert "Did you mean sbom?" in run(cli, one, products=[{"ref": "v1", "sbon": "x"}]).err
 
 
@@ -309,6 +324,11 @@ def test_a_statement_is_checked_against_a_later_release(cli):
     inputs = {"advisories": STENCIL, "sbom": cyclonedx(AFFECTED)}
     assert ruling(decide(cli, vex, **inputs, purl="pkg:pypi/shop@2")) == "contradicted"
     assert ruling(decide(cli, vex, **inputs, purl="pkg:pypi/till@1")) == "unverifiable"
+
+
+def test_the_witness_goes_to_a_cluster(cli, cluster):
+    inputs = {"advisories": STENCIL, "sbom": cyclonedx(FIXED), "scheduler": cluster[0]}
+    assert ruling(decide(cli, "false_positive", **inputs)) == "proved"
 
 
 def test_a_file_that_changed_between_two_runs_is_read_again(cli):

@@ -271,10 +271,11 @@ def test_no_link_is_followed(cli, is_repository):
 
 
 def test_a_repositorys_config_starts_no_program_and_fetches_nothing(cli):
-    ref = commit({"a.go": GO, "main.go": CALLS, ".gitattributes": "* filter=x diff=x"})
+    ref = commit({"a.png": GO, "main.go": CALLS, ".gitattributes": "* filter=x diff=x"})
+    later = commit({"a.go": GO})
     program = write("marker.sh", f"#!/bin/sh\ntouch {Path('ran').absolute()}\n").absolute()
     program.chmod(0o755)
-    # As in a partial clone, which asks its remote for the blob that it lacks.
+    # As in a partial clone, which asks its remote for a blob that it lacks: a.go's and a.png's.
     blob = git("shop", "rev-parse", "HEAD:a.go").strip()
     Path("shop/.git/objects", blob[:2], blob[2:]).unlink()
     settings = {"remote.origin.url": f"ext::{program}", "remote.origin.promisor": "true"}
@@ -284,6 +285,7 @@ def test_a_repositorys_config_starts_no_program_and_fetches_nothing(cli):
         git("shop", "config", key, value)
     inputs = {"advisories": ADVISORIES["go"], "source": "shop"}
     assert ruling(decide(cli, job("vulnerable", ref=ref), **inputs)) == "proved"
+    assert "lacks source files" in run(cli, job("vulnerable", ref=later), **inputs).err
     assert run(cli, job("vulnerable", ref="f" * 40), **inputs).code == 2
     assert not Path("ran").exists()
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from secjudge.core.output import count_of
 from secjudge.cve.facts.model import Fact, Installed, Inventory
 from secjudge.cve.facts.owners import owner_of, within_dependency
 from secjudge.cve.facts.packages import GO_STANDARD_LIBRARY, Package, is_same, provides
 from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.witness.distributions import SYSTEM_ECOSYSTEMS
 from secjudge.cve.witness.sbom import Entry, Sbom
 
 _MOST_COPIES = 10
@@ -27,13 +29,18 @@ def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fa
     entries = (each for each in sbom.entries if each.package in resembling)
     yield from telling((copy for x in entries for copy in _copies(x, sbom, name)), vulnerability)
     for ecosystem in dict.fromkeys(each.ecosystem for each in vulnerability.ranges):
-        count = sum(each.package.ecosystem == ecosystem for each in sbom.entries)
+        listed = [
+            each for each in sbom.entries if ecosystem and each.package.ecosystem == ecosystem
+        ]
+        count = count_of(
+            sum(not each.is_source for each in listed), f"{ecosystem or 'such'} package"
+        )
         yield Inventory(
-            quote=f"{name} lists {len(sbom.entries)} packages, {count} of this ecosystem.",
+            quote=f"{name} lists {count}.",
             path=name,
             origin="sbom",
             ecosystem=ecosystem,
-            gap=_gap(sbom, count if ecosystem else 0),
+            gap=_gap(sbom, listed),
         )
 
 
@@ -70,7 +77,7 @@ def _may_be_a_copy(package: Package, vulnerability: Vulnerability) -> bool:
     is_same_kind = any(each.ecosystem == package.ecosystem for each in vulnerability.ranges)
     is_webjar = package.name.startswith("org.webjars")
     return vulnerability.resembles(package) and bool(
-        is_same_kind or is_webjar or kinds & {"", "rpm", "deb", "apk", "conda"}
+        is_same_kind or is_webjar or kinds & {"", "conda", *SYSTEM_ECOSYSTEMS}
     )
 
 
@@ -104,11 +111,14 @@ def _ships_from(place: str, is_in_image: bool) -> bool | None:
     return True if is_in_image or (owner != "unknown" and not _TOOLING.search(holder)) else None
 
 
-def _gap(sbom: Sbom, of_ecosystem: int) -> str | None:
+def _gap(sbom: Sbom, of_ecosystem: list[Entry]) -> str | None:
     if sbom.is_complete is False:
         return "the SBOM says that it may be incomplete"
     if not of_ecosystem:
         return "the SBOM lists no package of that ecosystem, so its maker may not have looked"
+    is_of_system = of_ecosystem[0].package.ecosystem in SYSTEM_ECOSYSTEMS
+    if is_of_system and not any(each.is_source for each in of_ecosystem):
+        return "the SBOM does not name the source packages, as advisories do"
     if sbom.is_complete or sbom.is_of_image:
         return None
     return "the SBOM is not that of an image, so it may omit what no lock file pins"

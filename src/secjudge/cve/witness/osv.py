@@ -16,6 +16,7 @@ from secjudge.cve.facts.symbols import Symbol, symbol_of
 from secjudge.cve.facts.versions import is_affected
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.model import Advisory, Analysis
+from secjudge.cve.witness.distributions import SYSTEM_ECOSYSTEMS, Distribution, of_ecosystem
 
 _EXAMPLE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 # It is no range of versions, so no version is known to lie inside it or outside it.
@@ -109,18 +110,16 @@ def about(wanted: str, records: Sequence[OsvRecord]) -> list[OsvRecord]:
     return own + [each for each in downstream if not each.withdrawn]
 
 
-def vulnerability_in(records: Sequence[OsvRecord], analysis: Analysis) -> Vulnerability:
+def vulnerability_in(
+    records: Sequence[OsvRecord], analysis: Analysis, system: Distribution | None
+) -> Vulnerability:
     """What the records say. The agent's account only fills in what none of them gives."""
     # Databases withdraw their duplicates, so one record that stands keeps the flaw real.
     standing = [each for each in records if not each.withdrawn]
     is_withdrawn = not standing and not any("duplicate" in each.text.lower() for each in records)
     chosen = sorted(standing or records, key=lambda each: not any(symbols_in(each)))
     entries = [each for record in chosen for each in record.affected or () if each.package.name]
-    ranges: dict[Package, list[str]] = {}
-    for entry in entries:
-        package = _package(entry.package)
-        found = ranges.get(package, []) + _ranges(entry, package.ecosystem)
-        ranges[package] = list(dict.fromkeys(found))
+    ranges = _by_package(entries, system)
     told = vulnerability_of(analysis)
     names = [each.name for each in ranges]
     written, with_examples = (
@@ -163,6 +162,18 @@ def symbols_in(record: OsvRecord) -> Iterator[Symbol]:
         if specific := entry.ecosystem_specific:
             yield from map(symbol_of, specific.affected_functions or ())
             yield from map(symbol_of, (specific.affects and specific.affects.functions) or ())
+
+
+def _by_package(entries: list[_Affected], system: Distribution | None) -> dict[Package, list[str]]:
+    """Another distribution's ranges say nothing of the packages of the product's own."""
+    ranges: dict[Package, list[str]] = {}
+    for entry in entries:
+        package = _package(entry.package)
+        known = ranges.setdefault(package, [])
+        is_anothers = system and not system.may_be(of_ecosystem(entry.package.ecosystem))
+        if not (is_anothers and package.ecosystem in SYSTEM_ECOSYSTEMS):
+            known += _ranges(entry, package.ecosystem)
+    return {package: list(dict.fromkeys(each)) for package, each in ranges.items()}
 
 
 def _imports(entry: _Affected) -> list[_Import]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ from secjudge.cve.model import Analysis, repository_key
 
 _NAMES = ("repository", "image", "purl", "ref")
 _FILES = ("source", "sbom", "scan")
+_OTHER_WORDS = {
+    **dict.fromkeys(("commit", "commit_sha", "sha", "tag", "branch", "revision", "version"), "ref"),
+    **dict.fromkeys(("repo", "repo_url", "url"), "repository"),
+}
 _PURL_AS_URI = re.compile(r"(?a)pkg:[A-Za-z][\w.+-]*/(?:[\w.~:/?#@!$&'()*+,;=-]|%[0-9a-fA-F]{2})+")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
@@ -170,12 +175,14 @@ def _product(value: Any, where: str, folder: Path) -> Product:
     given: dict[str, Any] = {}
     for heading, cell in convert(value, dict[str, Any], where).items():
         key = column_name(heading)
+        if key not in _NAMES + _FILES:
+            # A column of remarks does no harm, but one that was meant as a key would be missed.
+            if key in _OTHER_WORDS or get_close_matches(key, _NAMES + _FILES, cutoff=0.7):
+                fix = nearest(_OTHER_WORDS.get(key, key), _NAMES + _FILES)
+                raise InputError(f"{where} has the unknown key '{heading}'", fix)
+            continue
         if cell is None or not str(cell).strip():
             continue
-        if key not in _NAMES + _FILES:
-            raise InputError(
-                f"{where} has the unknown key '{heading}'", nearest(key, _NAMES + _FILES)
-            )
         text = convert(cell, str, f"{where}, {key}").strip()
         given[key] = folder / text.replace("\\", "/") if key in _FILES else text
     if "purl" in given:

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 from secjudge.core.errors import InputError
 
@@ -56,17 +57,25 @@ def git(git_dir: Path, *arguments: str) -> bytes | None:
 
 def git_blobs(git_dir: Path, ids: Sequence[str], largest: int) -> Iterator[bytes | None]:
     """Each blob in turn. None for one that is too large, or that the repository lacks."""
-    done = 0
-    while done < len(ids):
-        with tempfile.TemporaryFile() as requests:
-            requests.write("".join(f"{each}\n" for each in ids[done:]).encode())
-            requests.seek(0)
-            for blob in _batch(git_dir, requests.fileno(), largest):
-                done += 1
-                yield blob
-        if done < len(ids):  # In a partial clone, git stops at a blob that it may not fetch.
-            done += 1
-            yield None
+    with tempfile.TemporaryFile() as requests:
+        requests.write("".join(f"{each}\n" for each in ids).encode())
+        requests.seek(0)
+        with subprocess.Popen(  # noqa: S603 - no shell, and a fixed program
+            _git_command(git_dir, "cat-file", "--batch"),
+            stdin=requests,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=_environment(_GIT_VARIABLES),
+        ) as process:
+            try:
+                for _ in ids:
+                    yield _next_blob(process.stdout, largest)
+            except EOFError:
+                raise InputError(
+                    f"The repository {git_dir} is damaged", "Clone it again."
+                ) from None
+            finally:
+                process.kill()
 
 
 def syft_path() -> str | None:
@@ -94,30 +103,17 @@ def syft(program: str, folder: Path) -> bytes:
     return done.stdout
 
 
-def _batch(git_dir: Path, requests: int, largest: int) -> Iterator[bytes | None]:
-    with subprocess.Popen(  # noqa: S603 - no shell, and a fixed program
-        _git_command(git_dir, "cat-file", "--batch"),
-        stdin=requests,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=_environment(_GIT_VARIABLES),
-    ) as process:
-        output = process.stdout
-        try:
-            while output and (header := output.readline().split()):
-                if len(header) != 3:
-                    yield None
-                    continue
-                size = int(header[2])
-                if size > largest:
-                    for start in range(0, size + 1, largest):
-                        output.read(min(largest, size + 1 - start))
-                    yield None
-                    continue
-                blob = output.read(size)
-                yield blob if output.read(1) else None
-        finally:
-            process.kill()
+def _next_blob(output: IO[bytes] | None, largest: int) -> bytes | None:
+    if not (output and (header := output.readline().split())):
+        raise EOFError
+    if header[-1] == b"missing":
+        return None
+    size, blob = int(header[2]), b""
+    for start in range(0, size, largest):
+        blob = output.read(min(largest, size - start))
+    if not output.read(1):
+        raise EOFError
+    return blob if size <= largest else None
 
 
 def _git_command(git_dir: Path, *arguments: str) -> list[str]:

@@ -9,7 +9,7 @@ import msgspec
 
 from secjudge.core.errors import InputError
 from secjudge.cve.facts.advisory import vulnerability_of
-from secjudge.cve.facts.model import Fact, Facts, Withdrawn
+from secjudge.cve.facts.model import Fact, Facts
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.model import Analysis
 from secjudge.cve.witness import inventory, source
@@ -44,20 +44,19 @@ class Reader:
         self._search = lru_cache(_SEARCHES_KEPT)(self._searched)
 
     def facts_of(self, analysis: Analysis, product: Product) -> Facts | None:
+        sbom = self.sbom(product.sbom) if product.sbom else None
         scan = self.scan(product.scan) if product.scan else None
         records = self.records_of(analysis.cve_id) or (scan and scan.records_of(analysis.cve_id))
-        facts = Facts(
-            vulnerability_in(records, analysis) if records else vulnerability_of(analysis)
-        )
-        vulnerability = facts.vulnerability
+        if records:
+            vulnerability = vulnerability_in(records, analysis, sbom.distribution if sbom else None)
+        else:
+            vulnerability = vulnerability_of(analysis)
+        facts = Facts(vulnerability)
         if records:
             facts.origins.add("advisory")
-            if words := vulnerability.withdrawn:
-                facts.add([Withdrawn(quote=words, origin="advisory", path=vulnerability.record)])
         if scan:
             facts.origins.add("scan")
             facts.add(scan.facts(vulnerability))
-        sbom = self.sbom(product.sbom) if product.sbom else None
         if place := self.place_of(analysis, product):
             facts.origins.add("source")
             tree, sought = self._tree(place), msgspec.msgpack.encode(vulnerability)

@@ -12,6 +12,7 @@ from secjudge.core.errors import InputError
 from secjudge.core.files import convert
 from secjudge.core.records import NotJson, Record, read_records
 from secjudge.cve.facts.packages import GO_STANDARD_LIBRARY, Package, named
+from secjudge.cve.witness.distributions import Distribution, of_purl
 
 _FIX = "Give CycloneDX or SPDX as JSON, such as 'syft -o cyclonedx-json' writes."
 _NO_VERSION = {"", "unknown", "noassertion", "none", "(devel)", "latest", "*"}
@@ -31,6 +32,8 @@ class Entry(NamedTuple):
     """By what the SBOM says of it outright."""
     is_identified: bool
     """A bare name may be that of another ecosystem's package."""
+    is_source: bool = False
+    """It is the source package of a distribution's binary, and that is what advisories name."""
 
 
 class Sbom(NamedTuple):
@@ -38,6 +41,10 @@ class Sbom(NamedTuple):
     is_of_image: bool
     is_complete: bool | None = None
     """By its own word."""
+
+    @property
+    def distribution(self) -> Distribution | None:
+        return next(filter(None, (of_purl(each.quote) for each in self.entries)), None)
 
 
 class _Property(Struct):
@@ -143,7 +150,8 @@ def _cyclonedx(bom: _CycloneDx) -> Sbom:
         joint = "/" if (each.group or "").startswith("@") else ":"
         name = joint.join(filter(None, (each.group, each.name)))
         places = places or lock_files.get(each.ref, [])
-        entries += _entries(name, each.version, each.purl, places, not for_development and ships)
+        entry = _entry(name, each.version, each.purl, places, not for_development and ships)
+        entries += _with_source(entry, dict(properties).get("aquasecurity:trivy:SrcName"))
     words = {each.aggregate for each in bom.compositions or ()}
     # A composition can speak of one part alone.
     of_whole = any(
@@ -210,15 +218,16 @@ def _spdx(document: dict[str, Any], where: str) -> Sbom:
             r"(?:acquired package info|package found)[^:]*: (.+)", each.source_info or ""
         )
         places = found[1].split(", ") if found else []
-        entries += _entries(each.name, each.version_info, purl, places, ships)
+        source = re.match(r"built package from: (\S+)", each.source_info or "")
+        entry = _entry(each.name, each.version_info, purl, places, ships)
+        entries += _with_source(entry, source[1] if source else None)
     purposes = (each.primary_package_purpose for each in packages if each.id in subjects)
     return Sbom(entries, "CONTAINER" in purposes)
 
 
-def _entries(
+def _entry(
     name: str, version: str | None, purl: str | None, places: list[str], ships: bool | None
-) -> Iterator[Entry]:
-    """The package and, for a distribution's binary, the source package that advisories name."""
+) -> Entry:
     package, in_purl = named(purl or name)
     if package.name.startswith("pkg:"):  # A broken purl.
         package, purl = named(name)[0], None
@@ -232,12 +241,15 @@ def _entries(
     version = next(known, None)
     is_identified = bool(purl or package.ecosystem or "/" in name)
     quote = purl if purl and in_purl else f"{name} {version or ''}".strip()
-    entry = Entry(package, version, quote, tuple(dict.fromkeys(places)), ships, is_identified)
+    return Entry(package, version, quote, tuple(dict.fromkeys(places)), ships, is_identified)
+
+
+def _with_source(entry: Entry, source: str | None) -> Iterator[Entry]:
+    """Trivy names the source package apart, and syft in the purl."""
     yield entry
-    if upstream := re.search(r"[?&]upstream=([^&#]+)", purl or ""):
+    if upstream := re.search(r"[?&]upstream=([^&#]+)", entry.quote):
         source = re.sub(r"-[^-]+-[^-]+\.src\.rpm$", "", unquote(upstream[1]))
-        source, _, of_source = source.partition("@")
-        if source != package.name:
-            yield entry._replace(
-                package=package._replace(name=source), version=of_source or version
-            )
+    if source:
+        name, _, version = source.partition("@")
+        package = entry.package._replace(name=name)
+        yield entry._replace(package=package, version=version or entry.version, is_source=True)

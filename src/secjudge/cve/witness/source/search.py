@@ -11,6 +11,7 @@ from secjudge.cve.facts.model import Defined, Fact, NoMatch, Use
 from secjudge.cve.facts.owners import Owner, owner_of
 from secjudge.cve.facts.symbols import Symbol, is_distinctive
 from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.witness.distributions import SYSTEM_ECOSYSTEMS
 from secjudge.cve.witness.source.grammars import GRAMMARS, Grammar
 from secjudge.cve.witness.source.links import LINKS, Link, Sought
 from secjudge.cve.witness.source.syntax import Parsed
@@ -30,7 +31,7 @@ _NEVER_BUILT = re.compile(rb"^//\s*(?:go:|\+)build (?:ignore|tools)\s*$", re.MUL
 def grammars_for(vulnerability: Vulnerability, language: str) -> list[Grammar]:
     ecosystems = {each.ecosystem for each in vulnerability.ranges} or {""}
     grammars = [each for each in GRAMMARS if each.ecosystem in ecosystems - {""}]
-    if ecosystems & {"", "rpm", "deb", "apk"}:
+    if ecosystems & {"", *SYSTEM_ECOSYSTEMS}:
         named = [each for each in GRAMMARS if each.name == language.lower()]
         grammars += [each for each in named or GRAMMARS if each not in grammars]
     return grammars

@@ -11,6 +11,7 @@ from secjudge.core import limits
 from secjudge.core.errors import InputError
 from secjudge.cve.witness.products import is_commit
 from secjudge.cve.witness.programs import git, git_blobs
+from secjudge.cve.witness.source.grammars import grammar_of
 
 # Nothing that git would take for an option, a range, a path or a search.
 _REF = re.compile(r"(?!.*\.\.)\w[\w./+@-]{0,250}")
@@ -21,7 +22,7 @@ class Tree(ABC):
     """What the evidence says of how far the tree is known to be the analysed commit."""
     paths: Sequence[str]
     links: Sequence[str]
-    """Symbolic links, submodules and unreadable folders. What lies behind them is not known."""
+    """Symbolic links, submodules and the like. What lies behind them is not known."""
 
     @abstractmethod
     def read(self, paths: Sequence[str]) -> Iterator[bytes | None]:
@@ -45,18 +46,23 @@ class Tree(ABC):
 class Commit(Tree):
     def __init__(self, git_dir: Path, commit: str, note: str) -> None:
         listing = git(git_dir, "ls-tree", "-r", "-z", "--full-tree", commit)
+        lacking = InputError(
+            f"The repository {git_dir} lacks source files of commit {commit[:12]}",
+            "Check that commit out once, or clone without a filter.",
+        )
         if listing is None:
-            raise InputError(
-                f"The repository {git_dir} lacks the files of commit {commit}",
-                "Fetch that commit without a filter.",
-            )
+            raise lacking
+        unfetched = _unfetched(git_dir, commit)
         self.note, self._git_dir = note, git_dir
         self._blobs: dict[str, str] = {}
         self.links = links = []
         for entry in listing.decode(errors="replace").split("\0")[:-1]:
             about, _, path = entry.partition("\t")
-            if about.startswith("100"):
-                self._blobs[path] = about.split()[2]
+            mode, _, blob = about.split()
+            if blob in unfetched and grammar_of(path):
+                raise lacking
+            if mode.startswith("100") and blob not in unfetched:
+                self._blobs[path] = blob
             else:
                 links.append(path)
         self.paths = list(self._blobs)
@@ -97,6 +103,14 @@ class Folder(Tree):
                 yield file.read_bytes() if fits else None
             except OSError:
                 yield None
+
+
+def _unfetched(git_dir: Path, commit: str) -> set[str]:
+    """The blobs that a partial clone has left on its server."""
+    if not git(git_dir, "config", "--get-regexp", "promisor|partialclone"):
+        return set()
+    objects = git(git_dir, "rev-list", "--objects", "--missing=print", f"{commit}^{{tree}}") or b""
+    return {line[1:].decode() for line in objects.splitlines() if line.startswith(b"?")}
 
 
 def git_dir_of(source: Path) -> Path | None:
