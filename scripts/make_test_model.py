@@ -18,10 +18,11 @@ TARGET = Path(__file__).parents[1] / ".cache" / "judge.gguf"
 
 def download() -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     wanted = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    return Path(snapshot_download(REPOSITORY, allow_patterns=wanted, token=False))
+    files = [hf_hub_download(REPOSITORY, name, token=False) for name in wanted]
+    return Path(files[0]).parent
 
 
 def describe_network(writer: gguf.GGUFWriter, config: dict) -> None:
