@@ -91,7 +91,8 @@ _MARKUP = {
 }
 # A closing tag or an "end" line. A rule or a fence is ordinary Markdown, so it is a weaker sign.
 _END_OF_BLOCK = re.compile(
-    r"</[\w: -]{1,40}>|\[/[\w -]{1,40}\]|\]\]>|\n(?:[^\w\s/#]{1,20} ?end\b|end (?:of )?\w+\W{0,9}\n)"
+    r"</[\w: -]{1,40}>|\[/[\w -]{1,40}\]|\]\]>"
+    r"|\n(?:[^\w\s/#]{1,20} ?end\b|end (?:of )?\w+\W{0,9}\n)"
     r"|\n(?P<rule> ?[-=`~\"#*_>]{3,80} ?)(?=\n)"
 )
 _ON_RATINGS = Phrases(

@@ -92,7 +92,7 @@ def _not_traced(asked: Asked) -> Iterator[Finding]:
     named = [each for each in facts.vulnerability.symbols if each.name in question.question]
     is_first = asked.place.question == 1  # Later ones name the function, but ask something else.
     in_use = any(each.owner == "product" and each.symbol for each in facts.of(Use))
-    is_settled = in_use or facts.of(Traced) or facts.of(Inventory)
+    is_settled = in_use or bool(facts.of(Traced)) or bool(facts.of(Inventory))
     if question.about_reachability and is_first and named and not is_settled:
         message = f"The question asks whether {named[0]} is called, and no call path was traced."
         yield REACHABILITY_NOT_TRACED.found(asked.place, message, question.answer)

@@ -187,7 +187,11 @@ _WORDINGS = (
         ),
     ),
     _Wording(About.FIXED, Phrases("patched|fixed|updated|upgraded"), _is_passive),
-    _Wording(About.EXPLOITABLE, Phrases("unexploitable|non-exploitable, is a false positive"), affirms=False),
+    _Wording(
+        About.EXPLOITABLE,
+        Phrases("unexploitable|non-exploitable, is a false positive"),
+        affirms=False,
+    ),
     _Wording(
         About.EXPLOITABLE, Phrases("unaffected|safe|immune|secure"), _is_said_of_the_product, False
     ),

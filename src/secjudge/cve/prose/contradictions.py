@@ -204,7 +204,9 @@ def _about_the_fix(shown: Shown, clause: Clause, text: list[Clause]) -> _Clash |
     ]
     if not copies and len(cited) == 1 and cited[0] in shown.product_code:  # In a manifest.
         hits = [each for each in shown.product_hits if cited[0] in each.text][:1]
-        copies = [(hit, each, cited[0]) for hit in hits for each in flaw.ranges if each.name in hit.text]
+        copies = [
+            (hit, each, cited[0]) for hit in hits for each in flaw.ranges if each.name in hit.text
+        ]
     if {flaw.affects(package, version) for _, package, version in copies} != {fixed}:
         return None
     fact, _, version = copies[0]

@@ -46,7 +46,7 @@ class Answer:
     def _spelt_out(self, subject: tuple[str, ...]) -> Clause:
         """A bare yes or no claims what the question asks."""
         words, first = plain_words(self.core), self.clauses[0]
-        claims = {about: first.words == ("yes",) for about in claims_in(words)}
+        claims = dict.fromkeys(claims_in(words), first.words == ("yes",))
         if not claims and not {"called", "used", "invoked"}.isdisjoint(words):
             claims = {About.CALLED: first.words == ("yes",)}
         return first._replace(words=words, claims=claims, subjects=subject)
