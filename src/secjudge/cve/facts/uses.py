@@ -64,6 +64,10 @@ class _File:
         self.bound = {each.local: each for imports in self.imports for each in imports}
         self.ours = [each for imports in self.imports for each in imports if self.is_ours(each)]
         self.bare = "\n".join(code.bare for code in codes)
+        names = (
+            x for each in vulnerability.ranges for x in (*import_names(each), short_name(each))
+        )
+        self._mentions_package = any(name in code.uncommented for name in names for code in codes)
 
     def is_ours(self, imported: _Import) -> bool:
         ecosystem = _ECOSYSTEMS[self.language]
@@ -101,7 +105,8 @@ class _File:
         """None when the name is surely another's."""
         distinctive = is_distinctive(symbol.name)
         if mention.how == "string":
-            return "possible" if distinctive or self.ours or self.language else None
+            # A setting may name a function to load, as in `loader: jsonpickle.decode`.
+            return "possible" if distinctive or self.language or self._mentions_package else None
         root = mention.qualifiers[0] if mention.qualifiers else name
         if self._is_rebound(root) or re.search(rf"\.{re.escape(name)} *=(?!=)", self.bare):
             return "likely" if distinctive and self.ours and mention.qualifiers else "possible"
