@@ -18,6 +18,6 @@ def test_the_wheel_runs_the_demos_outside_the_checkout():
         return subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, text=True)
 
     assert run("-c", "import secjudge; print(secjudge.__file__)").startswith(str(Path.cwd()))
-    assert "Hold 2 of 5" in run("-m", "secjudge", "demo")
+    assert "3 of 5 verdicts can be published" in run("-m", "secjudge", "demo")
     assert "hallucination" in run("-m", "secjudge", "bench", "demo")
     assert Path("site/secjudge/py.typed").exists()

@@ -172,4 +172,4 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on():
         for line in ("{not json", "[]", "5", rpc):
             assert "error" in ask(line)
         assert "error" in ask(rpc | {"method": "tools/call", "params": 7})
-        assert len(ask(rpc | {"method": "tools/list"})["result"]["tools"]) == 10
+        assert len(ask(rpc | {"method": "tools/list"})["result"]["tools"]) == 11

@@ -142,7 +142,7 @@ def test_text_that_is_not_the_products_gives_no_package(command):
         ("grep lib go.mod | grep -v '=>'", REQUIRED, [("v1.2.0", True, False)]),
         ("grep lib go.mod | cut -c1-23", REQUIRED, [(None, True, False)]),
         ("cat go.mod", GO_MOD + "... [40 lines truncated] ...\n", [("v1.2.0", True, False)]),
-        ("cat tools/go.mod", GO_MOD, [("v1.2.0", True, False)]),
+        ("cat tools/go.mod", GO_MOD, [("v1.2.0", None, False)]),
         ("cd /tmp/upstream && cat go.mod", GO_MOD, [("v1.2.0", None, False)]),
         ("cat testdata/go.mod", GO_MOD, [("v1.2.0", False, False)]),
         ("cat go.mod", f"{GO_MOD}replace {LIB} => {LIB} v1.0.0\n", [("v1.0.0", True, True)]),

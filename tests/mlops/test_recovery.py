@@ -150,7 +150,7 @@ def test_regrading_makes_no_call_and_a_changed_output_repeats_only_its_own(cli, 
     before = scores()
     assert f"0 calls made, {CALLS} saved" in cli(*DRY_RUN).out
     assert (len(judge.requests), scores()) == (CALLS, before)
-    changed = spans("job-b", ("No match for the header.", "A different result."))
+    changed = spans("job-b", ("(False, [])", "A different result."))
     server.spans = spans("job-a") + changed + spans("job-c")
     cli(*DRY_RUN)
     repeated = judge.prompts[CALLS:]

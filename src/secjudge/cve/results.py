@@ -36,7 +36,7 @@ def to_subject(result: JobResult) -> Subject:
         ],
         passed=result.passed,
         met_expectation=result.expected.matches if result.expected else None,
-        details=msgspec.to_builtins(result),
+        details=msgspec.json.decode(msgspec.json.encode(result)),  # As the store gives it back.
     )
 
 
