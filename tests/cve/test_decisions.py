@@ -116,6 +116,16 @@ def test_what_a_search_hit_shows(decide, path, code, unreachable, vulnerable):
 
 
 @pytest.mark.parametrize(
+    ("setting", "decision"), [("loader: quickconf.load", "unproven"), ("on: load", "no_path")]
+)
+def test_a_setting_that_names_a_plain_function_of_the_package_is_a_doubt(decide, setting, decision):
+    located = [False, ["transitive_env/quickconf/io.py :: def load(t):"]]
+    calls = call("Call Chain Analyzer", "quickconf,load", located), hit("conf/app.yaml", setting)
+    advisory = {"description": "", "functions": ["load"]}
+    assert decide("python", "code_not_reachable", *calls, **advisory) == decision
+
+
+@pytest.mark.parametrize(
     ("caller", "decision"),
     [
         ("cmd/main.go :: func main() {", "path"),

@@ -42,8 +42,7 @@ class _Import(NamedTuple):
 def uses_in(excerpts: Sequence[Excerpt], vulnerability: Vulnerability) -> Iterator[Fact]:
     """The excerpts are of one file, so an import in one resolves a name in another."""
     symbols = vulnerability.symbols + vulnerability.suspects
-    words = {each.name for each in symbols} | {short_name(each) for each in vulnerability.ranges}
-    words.update(name for each in vulnerability.ranges for name in import_names(each))
+    words = {each.name for each in symbols} | _names_of_packages(vulnerability)
     if not any(word in each.text for each in excerpts for word in words):
         return
     file = _File([code_of(each.path, each.text) for each in excerpts], vulnerability)
@@ -64,9 +63,7 @@ class _File:
         self.bound = {each.local: each for imports in self.imports for each in imports}
         self.ours = [each for imports in self.imports for each in imports if self.is_ours(each)]
         self.bare = "\n".join(code.bare for code in codes)
-        names = (
-            x for each in vulnerability.ranges for x in (*import_names(each), short_name(each))
-        )
+        self._package_names = names = _names_of_packages(vulnerability)
         self._mentions_package = any(name in code.uncommented for name in names for code in codes)
 
     def is_ours(self, imported: _Import) -> bool:
@@ -163,8 +160,11 @@ class _File:
         return bool(re.search(own, self.bare, re.MULTILINE))
 
     def _names_the_package(self, name: str) -> bool:
-        packages = self.vulnerability.ranges
-        return any(name in (*import_names(each), short_name(each)) for each in packages)
+        return name in self._package_names
+
+
+def _names_of_packages(vulnerability: Vulnerability) -> set[str]:
+    return {x for each in vulnerability.ranges for x in (*import_names(each), short_name(each))}
 
 
 def _imports(code: Code) -> Iterator[_Import]:
