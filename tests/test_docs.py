@@ -12,6 +12,7 @@ from support import ROOT, shared
 
 from secjudge.cli import _app
 from secjudge.core.settings import Settings
+from secjudge.cve import checks, prose
 
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their commands need only jobs and traces. The others' need servers, and are only parsed here.
@@ -90,19 +91,22 @@ def test_troubleshooting_quotes_real_messages():
     assert [words for words in quoted if words not in source] == []
 
 
-def test_every_kind_of_finding_is_documented_and_lowers_a_metric():
-    cve = ROOT / "src/secjudge/cve"
-    rubrics = [tomllib.loads(path.read_text()) for path in (cve / "scoring/rubrics").iterdir()]
-    scored = {
-        kind
-        for rubric in rubrics
-        for metric in rubric["metrics"].values()
-        for criterion in metric["criteria"].values()
-        for kind in criterion["findings"]
+def test_every_kind_of_finding_is_documented_with_the_metrics_that_it_lowers():
+    rubrics = (ROOT / "src/secjudge/cve/scoring/rubrics").iterdir()
+    criteria = {
+        name: set(metric["criteria"])
+        for path in rubrics
+        for name, metric in tomllib.loads(path.read_text())["metrics"].items()
     }
-    table = (ROOT / "docs/grading.md").read_text().split("## Findings")[1].split("## ")[0]
-    assert set(re.findall(r"`(\w+_\w+)`", table)) == scored
-    checks = "".join(
-        path.read_text() for path in [*(cve / "checks").glob("*.py"), cve / "verdict/decision.py"]
-    )
-    assert [kind for kind in scored if f'"{kind}"' not in checks] == []
+    tables = (ROOT / "docs/findings.md").read_text().split("\n## ")[1:]
+    for table, declared in zip(tables, (checks.KINDS, prose.KINDS), strict=True):
+        documented = {}
+        for kinds, lowers in re.findall(r"^\| (`.*?) \|.*\| (.*) \|$", table, re.MULTILINE):
+            parts = [each.upper().replace(" ", "_") for each in lowers.split(", ")]
+            metrics = {name for name in criteria if any(part in name for part in parts)}
+            documented |= dict.fromkeys(re.findall(r"`(\w+)`", kinds), metrics)
+        assert documented.keys() == declared.keys()
+        for name, kind in declared.items():
+            assert set(kind.lowers) <= set().union(*criteria.values()), name
+            lowered = {each for each in criteria if criteria[each] & set(kind.lowers)}
+            assert documented[name] == lowered, name

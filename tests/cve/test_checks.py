@@ -25,22 +25,15 @@ def test_untidy_process_is_reported_and_holds_nothing(grade, demo):
     assert result["decision"]["status"] == "supported"
 
 
-@pytest.mark.parametrize(
-    ("tool", "status", "said"),
-    [
-        ("Our Own Scanner", "unverifiable", "cannot check"),
-        ("Image Code QA System", "hold", "weaker"),
-    ],
-)
-def test_results_that_code_cannot_read_are_not_held_against_the_agent(
-    grade, demo, tool, status, said
-):
+@pytest.mark.parametrize("tool", ["Our Own Scanner", "Image Code QA System"])
+def test_results_that_code_cannot_read_are_not_held_against_the_agent(grade, demo, tool):
     for question in demo["demo-2"]["questions"]:
         seen = " ".join(call["output"] for call in question["tool_calls"])
         question["tool_calls"] = [{"tool": tool, "input": "", "output": f"I looked: {seen}"}]
     result = grade(demo["demo-2"])
-    assert (result["findings"], result["passed"]) == ([], True)
-    assert (result["decision"]["status"], said in result["decision"]["reason"]) == (status, True)
+    assert (result["findings"], result["decision"]["status"]) == ([], "unverifiable")
+    assert all(each["passed"] for each in result["metrics"])
+    assert result["passed"] is None  # Nothing failed, but the label went unchecked.
 
 
 @pytest.mark.parametrize(

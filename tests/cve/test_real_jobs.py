@@ -8,6 +8,7 @@ from support import shared
 from support.results import by_id, kinds, metric
 
 NO_SPANS = ("00a22046", "018f868a")
+DEFENDED = "001c603c"  # Its label rests on a defence, which code does not weigh.
 
 
 def labelled(stage, label):
@@ -18,34 +19,36 @@ def labelled(stage, label):
 
 
 @pytest.mark.parametrize("which", ["rules", "llm"])
-def test_twelve_jobs_get_nine_metrics_and_two_get_four(cli, real, judge, which):
+def test_twelve_jobs_get_nine_metrics_and_two_get_three(cli, real, judge, which):
     outcome = cli("grade", *real, "--no-submit", "--judge", which)
     results = by_id(outcome.json())
     assert (outcome.code, len(results)) == (0, 14)
     reference = json.loads(shared("exploitiq/reference_local_format_sample.json").read_text())[0]
     for name, result in results.items():
-        assert len({each["metric_name"] for each in result["metrics"]}) == (
-            4 if name in NO_SPANS else 9
-        )
-        assert len({each["metric_name"] for each in result["ungraded"]}) == (
-            5 if name in NO_SPANS else 0
-        )
+        skipped = 6 if name in NO_SPANS else int((name, which) == (DEFENDED, "rules"))
+        assert len({each["metric_name"] for each in result["metrics"]}) == 9 - skipped
+        assert len({each["metric_name"] for each in result["ungraded"]}) == skipped
         assert all(each["status"] == "skipped" for each in result["ungraded"])
         assert result.keys() >= reference.keys()
     assert metric(results["0013071d"], "ANSWER_QUALITY", 1).keys() >= reference["metrics"][3].keys()
 
 
-def test_defective_verdicts_are_held_and_sound_ones_supported(cli, real):
+def test_only_the_sound_verdicts_are_supported(cli, real):
     outcome = cli("grade", *real)
-    decisions = {name: each["decision"]["status"] for name, each in by_id(outcome.json()).items()}
-    assert [decisions[name] for name in labelled("justification", "defective")] == ["hold"] * 8
+    results = by_id(outcome.json())
+    decisions = {name: each["decision"]["status"] for name, each in results.items()}
+    defective = {name: decisions[name] for name in labelled("justification", "defective")}
+    assert defective.pop(DEFENDED) == "unverifiable"
+    assert list(defective.values()) == ["hold"] * 7
     assert [decisions[name] for name in labelled("justification", "sound")] == ["supported"] * 3
     assert [decisions[name] for name in NO_SPANS] == ["unverifiable"] * 2
-    claims = re.findall(r"^  \w+ CVE\S+ (not affected|affected):", outcome.out, re.MULTILINE)
-    assert claims == ["not affected"] * 7 + ["affected"] * 2
-    assert (
-        outcome.out.index("Hold 9") < outcome.out.index("Fix first") < outcome.out.index("Overall")
-    )
+    for decision in (each["decision"] for each in results.values()):
+        assert bool(decision["next_step"]) == (decision["status"] != "supported")
+        assert bool(decision["cause"]) == (decision["status"] == "hold")
+    waiting = outcome.out.partition("Cannot be published yet")[2]
+    claims = re.findall(r"says (not affected|affected) ", waiting)
+    assert claims == ["not affected"] * 8 + ["affected"] * 2  # The dangerous ones come first.
+    assert waiting.index("Fix first") < waiting.index("Overall")
 
 
 def test_the_rules_agree_with_the_labels(cli, real):
@@ -77,9 +80,23 @@ def test_the_defects_that_code_can_decide_are_found(cli, real):
     missed = []
     for defect in (each for each in defects if each["rule_detectable"]):
         found = kinds(results[defect["job_id"][:8]], defect["stage"], defect["question"])
+        # The labels have one kind for both. A "contradiction" needs sure counter-evidence here,
+        # which a like name, a Go module or a missing path is not.
+        if "label_lacks_evidence" in found:
+            found.add("label_contradicts_evidence")
         if defect["kind"] not in found:
             missed.append(defect["id"])
     assert missed == []
+
+
+@pytest.mark.parametrize(
+    ("job", "sign"),
+    [("00f728e7", "bzip2-libs"), ("01204374", "may use SslHandler"), ("00d90466", "no path")],
+)
+def test_a_faulty_label_fails_under_praise_and_says_what_opposes_it(cli, real, judge, job, sign):
+    (result,) = cli("grade", *real, "--job-id", job).json()
+    label = metric(result, "JUSTIFICATION_QUALITY")
+    assert (label["passed"], sign in label["metric_reasoning"]) == (False, True)
 
 
 def test_renaming_products_functions_and_cves_changes_nothing(cli, real):

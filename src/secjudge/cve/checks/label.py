@@ -77,7 +77,13 @@ def _of_decision(analysis: Analysis, decision: Decision, label: str) -> Finding:
     kind = LABEL_CONTRADICTS_EVIDENCE if decision.cause == "contradicted" else LABEL_LACKS_EVIDENCE
     place = place_of(analysis, "justification")
     calls = {call.span_id: call for call in analysis.all_calls if call.span_id}
-    for evidence in decision.evidence:
-        if evidence.side == "against" and (call := calls.get(evidence.span_id or "")):
-            return kind.found(place.at(call), decision.reason, evidence.quote)
-    return kind.found(place, decision.reason, label)
+    against = [each for each in decision.evidence if each.side == "against"]
+    # The reason is the heaviest objection alone. A sign of the flawed code may come next.
+    others = [each.shows for each in against if not each.shows.startswith(decision.reason)]
+    message = " ".join([decision.reason, *others[:1]])
+    for evidence in against:
+        if call := calls.get(evidence.span_id or ""):
+            # An empty result, such as `[]`, tells a reader nothing. What was asked for does.
+            quote = evidence.quote if any(map(str.isalnum, evidence.quote)) else call.input
+            return kind.found(place.at(call), message, quote)
+    return kind.found(place, message, label)
