@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,13 @@ def test_a_script_grades_reports_and_compares():
     assert secjudge.compare(run, "results.json")["outcome"] in ("passed", "inconclusive")
     secjudge.write_report(run, "report.md")
     assert "demo-4" in Path("report.md").read_text()
+
+
+def test_the_cve_of_a_log_can_be_named():
+    log = [{"role": "user", "content": "Is it affected?"}, {"role": "assistant", "content": "Yes."}]
+    Path("log.json").write_text(json.dumps(log))
+    (job,) = secjudge.grade("log.json", judge="rules", cve="CVE-2099-0001").subjects
+    assert job.details["cve_id"] == "CVE-2099-0001"
 
 
 def test_both_forms_work_inside_a_running_loop(judge):

@@ -1,8 +1,11 @@
 """The docs' examples run, and what they name exists."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import textwrap
 import tomllib
 from pathlib import Path
@@ -51,6 +54,16 @@ def test_the_commands_run(cli, project, page):
     assert commands(ROOT / page)
     for words in commands(ROOT / page):
         assert cli(*words).code == ("--gate" in words), words
+
+
+def test_the_tutorial_works_word_for_word():
+    page = ROOT / "docs/tutorial.md"
+    path = os.pathsep.join((str(Path(sys.executable).parent), os.defpath))
+    script = ["bash", "-e", "-c", "".join(blocks(page, "sh"))]
+    shown = subprocess.check_output(script, env=os.environ | {"PATH": path}, text=True)
+    promised = "".join(blocks(page, "text")).splitlines()
+    assert len(promised) > 3
+    assert [line for line in promised if line not in shown] == []
 
 
 def test_the_python_example_runs(project, capsys):

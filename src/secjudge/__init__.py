@@ -1,6 +1,7 @@
 """Grade AI security analysts against the evidence they really had.
 
-The names below are the public API. Every other module is internal and may change.
+The names below are the public API, with the fact types that a plug-in reader returns. Everything
+else is internal and may change.
 """
 
 import importlib

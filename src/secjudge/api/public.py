@@ -27,6 +27,7 @@ async def grade_async(
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
     name: str | None = None,
+    cve: str | None = None,
     stages: Sequence[str] = ("all",),
     advisories: File | None = None,
     source: File | None = None,
@@ -57,7 +58,7 @@ async def grade_async(
         cache=cache,
         output=_path(output),
     )
-    inputs = Inputs(mode="local", jobs_file=_path(jobs_file), traces_file=_path(traces_file))
+    inputs = Inputs(jobs_file=_path(jobs_file), traces_file=_path(traces_file), cve=cve)
     settings = Settings()
     graded = await grade_run(inputs, options, settings)
     return kinds.load_run(graded.run.id, settings)
@@ -69,6 +70,7 @@ def grade(
     *,
     judge: Literal["auto", "llm", "rules"] = "auto",
     name: str | None = None,
+    cve: str | None = None,
     stages: Sequence[str] = ("all",),
     advisories: File | None = None,
     source: File | None = None,
@@ -81,13 +83,14 @@ def grade(
     cache: bool = True,
     output: File | None = None,
 ) -> Run:
-    """Grade a pipeline's jobs, as `secjudge grade --mode local` does. It submits nothing.
+    """Grade an agent's runs, as `secjudge grade --mode local` does. It submits nothing.
 
     Args:
-        jobs_file: Job records, the pipeline's own output or `parse` output: a file or a folder.
+        jobs_file: Transcripts, job records, VEX documents or `parse` output: a file or a folder.
         traces_file: Spans: a file or a folder.
         judge: `auto` is `llm` when a judge key or URL is set, else `rules`.
         name: A name for the run. It works wherever a run id does.
+        cve: The CVE of a transcript whose task names none, or several.
         stages: Any of checklist, investigation, summary, justification and intel_score.
         advisories: OSV records, as JSON or YAML: a file or a folder.
         source: The product's git repository, or a folder that holds the analysed commit.
@@ -113,6 +116,7 @@ def grade(
             traces_file,
             judge=judge,
             name=name,
+            cve=cve,
             stages=stages,
             advisories=advisories,
             source=source,

@@ -16,7 +16,7 @@ log = logging.getLogger("secjudge")
 
 _COMMANDS = {
     "demo": ("grade:demo", "Grade a few synthetic jobs, with no key and no network."),
-    "grade": ("grade:grade", "Grade the jobs of a CVE-analysis pipeline."),
+    "grade": ("grade:grade", "Decide which of an agent's CVE verdicts can be published."),
     "review": ("review:review", "Show the verdicts that wait for a person, or record a review."),
     "vex": ("review:vex", "Publish a run as OpenVEX, CSAF or CycloneDX."),
     "parse": ("grade:parse", "Show and write what secjudge reads from jobs and traces."),

@@ -25,7 +25,7 @@ class InputFlags:
     mode: Literal["api", "local"] | None = None
     """Fetch jobs from the ML-OPS server, or read files. Naming a file implies local."""
     jobs_file: Path | None = None
-    """Job records, the pipeline's own output or 'parse' output: a file or a folder."""
+    """An agent's logs, job records, VEX or 'parse' output: a file or a folder."""
     traces_file: Path | None = None
     """Spans: a file or a folder."""
     batch_type: Literal["INTEGRATION_TESTS", "CONFUSION_MATRIX"] = "INTEGRATION_TESTS"
@@ -81,7 +81,7 @@ def grade(
     no_cache: bool = False,
     scheduler: str | None = None,
 ) -> int:
-    """Grade the jobs of a CVE-analysis pipeline on nine metrics.
+    """Decide which of an agent's CVE verdicts can be published, and score its work.
 
     Args:
         name: A name for the run. It works wherever a run id does.

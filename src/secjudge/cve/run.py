@@ -56,7 +56,7 @@ async def open_grader(
     if judge == "auto":
         log.warning(
             "No judge key or URL is set, so the embedded rules judge grades. "
-            "For an LLM judge, set JUDGE_API_KEY or JUDGE_BASE_URL."
+            "For an LLM judge, set JUDGE_BASE_URL."
         )
     yield Grader(rubric, chosen, None)
 

@@ -30,6 +30,7 @@ async def grade(
     judge: Literal["auto", "llm", "rules"] = "auto",
     stages: list[str] | None = None,
     expected: str | None = None,
+    cve: str | None = None,
     advisories: str | None = None,
     source: str | None = None,
     sbom: str | None = None,
@@ -37,15 +38,16 @@ async def grade(
     purl: str | None = None,
     products: str | None = None,
 ) -> Any:
-    """Grade a CVE-analysis pipeline's jobs from files or folders in the project.
+    """Grade a CVE-triage agent's logs or jobs, from files or folders in the project.
 
     Returns each verdict's decision (hold, unverifiable or supported), worst first, and what to
-    fix first. `expected` is a file of expected verdicts. Independent evidence settles more
-    verdicts: `advisories` (OSV records), and for one product its `source`, `sbom`, `scan`
-    (govulncheck's JSON) and `purl`, or for several a `products` file that lists those.
+    fix first. `expected` is a file of expected verdicts, and `cve` names the CVE of a log whose
+    task does not. Independent evidence settles more verdicts: `advisories` (OSV records), and for
+    one product its `source`, `sbom`, `scan` (govulncheck's JSON) and `purl`, or for several a
+    `products` file that lists those.
     """
     files = [_path(name) if name else None for name in (jobs_file, traces_file, expected)]
-    inputs = Inputs(mode="local", jobs_file=files[0], traces_file=files[1])
+    inputs = Inputs(jobs_file=files[0], traces_file=files[1], cve=cve)
     witness = WitnessInputs(
         advisories=_path(advisories) if advisories else None,
         source=Path(source) if source else None,  # No link in it is followed, so it may have any.

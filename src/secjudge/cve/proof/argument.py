@@ -60,8 +60,8 @@ class Argument:
         return decision
 
 
-def how_to_settle(facts: Facts) -> str:
-    """The most telling evidence that is still lacking."""
+def how_to_settle(facts: Facts, about_calls: bool = False) -> str:
+    """The most telling evidence that is still lacking. For calls, the source tells most."""
     vulnerability = facts.vulnerability
     package, symbols = package_of(facts), listed(vulnerability.symbols)
     has_ranges = any(vulnerability.ranges.values())
@@ -70,9 +70,10 @@ def how_to_settle(facts: Facts) -> str:
             f"Pass the OSV record of {vulnerability.ids[0]} with --advisories, "
             f"to learn which versions and functions of {package} are flawed."
         )
-    if "sbom" not in facts.origins and has_ranges:
+    wants_source = "source" not in facts.origins
+    if "sbom" not in facts.origins and has_ranges and not (about_calls and wants_source):
         return f"Pass the product's SBOM with --sbom, to check the shipped version of {package}."
-    if "source" not in facts.origins:
+    if wants_source:
         return f"Pass the analysed commit with --source, to find the uses of {symbols or package}."
     return how_to_trace(facts, symbols or f"the flawed code of {package}")
 

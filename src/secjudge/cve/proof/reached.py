@@ -101,7 +101,7 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
         reason = f"No analyzer found a path to {flaw}."
         argument.object("unproven", reason, how_to_trace(facts, flaw))
     reason = f"Nothing shows that shipped code calls {flaw}."
-    argument.object("unverifiable", reason, how_to_settle(facts))
+    argument.object("unverifiable", reason, how_to_settle(facts, about_calls=True))
 
 
 def _object_to_a_flaw_that_is_gone(argument: Argument, facts: Facts) -> None:

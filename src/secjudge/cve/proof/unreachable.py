@@ -85,7 +85,7 @@ def _cover_each_symbol(argument: Argument, facts: Facts, no_paths: list[NoPath])
         argument.object(
             "unverifiable",
             reason,
-            how_to_trace(facts, flaw) if has_source else how_to_settle(facts),
+            how_to_trace(facts, flaw) if has_source else how_to_settle(facts, about_calls=True),
         )
 
 
