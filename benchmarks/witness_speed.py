@@ -25,7 +25,8 @@ MEASURED = """import resource, sys
 from secjudge.cli import main
 code = main(sys.argv[1:])
 whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-print(sum(resource.getrusage(each).ru_maxrss for each in whose))
+used = [resource.getrusage(each) for each in whose]
+print(sum(each.ru_utime + each.ru_stime for each in used), sum(each.ru_maxrss for each in used))
 sys.exit(code)"""
 USES = {
     "fmt": "fmt.Println(in)",
@@ -58,7 +59,7 @@ def generated(folder):
 
 
 def grade(folder, source, ref, cves):
-    """The median seconds and the peak MiB."""
+    """The median seconds, by the clock and of CPU time, and the peak MiB."""
     verdict = {"label": "code_not_reachable", "status": "FALSE"}
     jobs = [
         {"job_id": each, "cve_id": each, "ref": ref, "verdict": verdict, "questions": []}
@@ -68,7 +69,7 @@ def grade(folder, source, ref, cves):
     flags = ["grade", "--judge", "rules", "--jobs-file", "jobs.json", "--source", source]
     flags += ["--advisories", TRIAGE / "advisories"]
     flags += ["--sbom", TRIAGE / "sboms" / f"podman-{COMMIT[:8]}.cdx.json.gz"]
-    seconds, peaks = [], []
+    seconds, cpu, peaks = [], [], []
     for _ in range(REPEATS):
         started = time.perf_counter()
         done = subprocess.run(
@@ -77,8 +78,9 @@ def grade(folder, source, ref, cves):
         if done.returncode:
             sys.exit(done.stderr)
         seconds.append(time.perf_counter() - started)
+        cpu.append(float(done.stdout.split()[-2]))
         peaks.append(int(done.stdout.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10))
-    return statistics.median(seconds), max(peaks)
+    return statistics.median(seconds), statistics.median(cpu), max(peaks)
 
 
 def report(what, figure, target, unit):
@@ -95,11 +97,13 @@ def main():
         else:
             source, ref = generated(folder / "source"), "HEAD"
             print(f"A generated tree of podman's size, not podman, on {os.cpu_count()} cores")
-        first, peak = grade(folder, source, ref, CVES[:1])
-        met = [report(f"The first job, {CVES[0]}", first, FIRST_SECONDS, "s")]
+        first, first_cpu, peak = grade(folder, source, ref, CVES[:1])
+        what = f"The first job, {CVES[0]} ({first_cpu:.2f} s of CPU)"
+        met = [report(what, first, FIRST_SECONDS, "s")]
         for cve in CVES[1:]:
-            both, other_peak = grade(folder, source, ref, (CVES[0], cve))
-            met.append(report(f"A further job, {cve}", both - first, FURTHER_SECONDS, "s"))
+            both, cpu, other_peak = grade(folder, source, ref, (CVES[0], cve))
+            what = f"A further job, {cve} ({cpu - first_cpu:.2f} s of CPU)"
+            met.append(report(what, both - first, FURTHER_SECONDS, "s"))
             peak = max(peak, other_peak)
         met.append(report("Peak memory", peak, MOST_MIB, "MiB"))
     return 0 if all(met) else 1

@@ -19,6 +19,7 @@ from support.witness import (
     record,
     ruling,
     run,
+    stream,
     write,
 )
 
@@ -152,6 +153,7 @@ def test_a_distributions_package_is_matched_by_its_source_and_its_release(cli):
         return absent(cli, cyclonedx(f"pkg:deb/{purl}", of="container"), advisory)
 
     assert image("debian/libssl3@3.0.11-1?distro=debian-12.4&upstream=openssl") == "proved"
+    assert image("debian/libopenssl3@3.0.11-1?distro=debian-12&upstream=openssl") == "proved"
     assert image("debian/libssl3@3.0.8-1?distro=debian-12&upstream=openssl") == "contradicted"
     assert image("debian/libssl3@3.1.0-1?distro=debian-13&upstream=openssl") == "unverifiable"
     assert image("ubuntu/libssl3@3.0.11-1?upstream=openssl") == "unverifiable"
@@ -201,24 +203,6 @@ def test_the_real_job_on_a_release_candidates_flaw(cli, real, version):
     flags = ("--advisories", shared("triage") / "advisories", "--sbom", sbom)
     outcome = cli("grade", *real, "--job-id", "00a22046-fec1-47c9-9067-9846793f8ffb", *flags)
     assert (outcome.json()[0]["decision"]["cause"] == "contradicted") == (version == "go1.21.13")
-
-
-def stream(depth, level="symbol", mode="source", caller="main.go"):
-    frame = {"module": "example.org/go-codec", "version": "v1.0.0"}
-    imported = frame | {"package": "example.org/go-codec/wire"}
-    entry = {"module": "shop", "package": "shop", "function": "main"}
-    entry["position"] = {"filename": caller, "line": 14}
-    traces = [
-        [frame],
-        [imported],
-        [imported | {"function": "Decode"}, *[entry] * (mode == "source")],
-    ]
-    messages = [
-        {"config": {"protocol_version": "v1.0.0", "scan_level": level, "scan_mode": mode}},
-        {"osv": go_record("Decode")},
-        *({"finding": {"osv": "OSV-2031-1", "trace": each}} for each in traces[:depth]),
-    ]
-    return write("scan.json", "\n".join(json.dumps(each, indent=2) for each in messages))
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ LIKELY = [
     ("go", 'package main\nimport . "example.org/go-codec/wire"\nfunc f() { Decode(nil) }'),
     ("py", "import yaml\nparsers = {'y': yaml.load}"),
     ("py", "try:\n  import yaml as p\nexcept ImportError:\n  import json as p\np.load(x)"),
+    ("py", "import yaml\nif False:\n  yaml.load(x)"),
+    ("js", "const _ = require('lodash');\nif (false) _.merge(a, b)"),
     ("py", "from .compat import yaml\nyaml.load(x)"),
     ("java", JAVA % "void f() { all.map(Reader::read); }"),
     ("java", "import org.acme.codec.*;\nclass App { void f(Reader r) { r.read(); } }"),
@@ -137,6 +139,8 @@ def test_only_the_products_shipped_code_decides(cli, path):
 def test_a_use_proves_nothing_where_the_name_or_the_flaw_may_be_another(cli):
     own_module = tree({"yaml.py": "", "app.py": "import yaml\nyaml.load(x)"})
     assert rulings(cli, "py", source=own_module)[0] == "unverifiable"
+    macro = {"a.h": "#define xmlSnprintfElements(a) 0\n", "a.c": RESOLVED[-1][1]}
+    assert rulings(cli, "c", source=tree(macro, "macro"))[0] == "unverifiable"
     advisory = go_record("Decode")
     advisory["affected"][0]["ecosystem_specific"]["imports"][0]["goos"] = ["windows"]
     source = tree({"main.go": CALLS})

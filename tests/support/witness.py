@@ -52,6 +52,24 @@ def cyclonedx(*components, of="file", **fields):
     return head | {"components": listed} | fields
 
 
+def stream(depth, level="symbol", mode="source", caller="main.go"):
+    frame = {"module": "example.org/go-codec", "version": "v1.0.0"}
+    imported = frame | {"package": "example.org/go-codec/wire"}
+    entry = {"module": "shop", "package": "shop", "function": "main"}
+    entry["position"] = {"filename": caller, "line": 14}
+    traces = [
+        [frame],
+        [imported],
+        [imported | {"function": "Decode"}, *[entry] * (mode == "source")],
+    ]
+    messages = [
+        {"config": {"protocol_version": "v1.0.0", "scan_level": level, "scan_mode": mode}},
+        {"osv": go_record("Decode")},
+        *({"finding": {"osv": "OSV-2031-1", "trace": each}} for each in traces[:depth]),
+    ]
+    return write("scan.json", "\n".join(json.dumps(each, indent=2) for each in messages))
+
+
 def tree(files, root="shop"):
     for path, text in files.items():
         write(Path(root, path), text)

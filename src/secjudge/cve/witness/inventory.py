@@ -22,12 +22,11 @@ _DEVELOPMENT_LIST = re.compile(
 _TOOLING = re.compile(r"(?:^|/)(?:tools?|hack|scripts?|ci|_[^/]+)/")
 
 
-def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fact]:
+def facts_in(
+    sbom: Sbom, name: str, vulnerability: Vulnerability, copies: list[Installed]
+) -> Iterator[Fact]:
     """`name` is what the evidence calls the SBOM."""
-    packages = {each.package for each in sbom.entries}
-    resembling = {each for each in packages if _may_be_a_copy(each, vulnerability)}
-    entries = (each for each in sbom.entries if each.package in resembling)
-    yield from telling((copy for x in entries for copy in _copies(x, sbom, name)), vulnerability)
+    yield from telling(copies, vulnerability)
     for ecosystem in dict.fromkeys(each.ecosystem for each in vulnerability.ranges):
         listed = [
             each for each in sbom.entries if ecosystem and each.package.ecosystem == ecosystem
@@ -42,6 +41,17 @@ def facts_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> Iterator[Fa
             ecosystem=ecosystem,
             gap=_gap(sbom, listed),
         )
+
+
+def listed_in(sbom: Sbom, name: str, vulnerability: Vulnerability) -> list[tuple[str, Installed]]:
+    """The package and those like it, each with the file that it was found in."""
+    packages = {each.package for each in sbom.entries}
+    resembling = {each for each in packages if _may_be_a_copy(each, vulnerability)}
+    entries = [each for each in sbom.entries if each.package in resembling]
+    # Debian's libcurl4 is no other copy of curl, but the one that its source's entry stands for.
+    built = {x.quote for x in entries if x.is_source and vulnerability.listed(x.package)}
+    entries = [x for x in entries if x.quote not in built or vulnerability.listed(x.package)]
+    return [copy for each in entries for copy in _copies(each, sbom, name)]
 
 
 def telling(installed: Iterable[Installed], vulnerability: Vulnerability) -> list[Installed]:
@@ -81,28 +91,29 @@ def _may_be_a_copy(package: Package, vulnerability: Vulnerability) -> bool:
     )
 
 
-def _copies(entry: Entry, sbom: Sbom, name: str) -> Iterator[Installed]:
-    for place in entry.places or ("",):
+def _copies(entry: Entry, sbom: Sbom, name: str) -> Iterator[tuple[str, Installed]]:
+    for written in entry.places or ("",):
+        place = written.replace("\\", "/").removeprefix("./").lstrip("/")
         is_minimum = is_same(entry.package, GO_STANDARD_LIBRARY) and place.endswith("go.mod")
-        by_place = _ships_from(place.replace("\\", "/").lstrip("/"), sbom.is_of_image)
-        answers = (entry.ships, by_place)
-        yield Installed(
+        answers = (entry.ships, ships_from(place, sbom.is_of_image))
+        copy = Installed(
             quote=entry.quote,
             path=name,
             origin="sbom",
-            note=f"It was found in {place.lstrip('/')}." if place else "",
+            note=f"It was found in {place}." if place else "",
             package=entry.package,
             version=None if is_minimum else entry.version,
             ships=False if False in answers else None if None in answers else True,
             every_copy=entry.is_identified and sbom.is_complete is not False,
         )
+        yield place, copy
 
 
 def _may_hold_flaw(module: Package, vulnerability: Vulnerability) -> bool:
     return any(provides(module, each) for each in vulnerability.imports)
 
 
-def _ships_from(place: str, is_in_image: bool) -> bool | None:
+def ships_from(place: str, is_in_image: bool = False) -> bool | None:
     """Whether a package ships, going by the lock file or binary that it was found in."""
     owner = owner_of(place) if place else "product"
     if owner == "test" or _DEVELOPMENT_LIST.search(place):

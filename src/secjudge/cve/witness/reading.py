@@ -11,9 +11,11 @@ from secjudge.core.errors import InputError
 from secjudge.cve.facts.advisory import vulnerability_of
 from secjudge.cve.facts.model import Fact, Facts
 from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.labels import AFFECTED
 from secjudge.cve.model import Analysis
 from secjudge.cve.witness import inventory, source
 from secjudge.cve.witness.advisories import Advisories
+from secjudge.cve.witness.agreement import Copies
 from secjudge.cve.witness.osv import OsvRecord, vulnerability_in
 from secjudge.cve.witness.products import Product, purl_parts, revision_of
 from secjudge.cve.witness.sbom import read_sbom
@@ -54,20 +56,25 @@ class Reader:
         facts = Facts(vulnerability)
         if records:
             facts.origins.add("advisory")
+        place = self.place_of(analysis, product)
+        tree = self._tree(place) if place else None
+        sbom = sbom or (self._sbom_of(tree) if tree else None)
+        name = product.sbom.name if product.sbom else "syft's SBOM"
+        listed = inventory.listed_in(sbom, name, vulnerability) if sbom else []
+        copies = Copies(tree, vulnerability, listed)
+        says_affected = analysis.verdict.status == AFFECTED
         if scan:
             facts.origins.add("scan")
-            facts.add(scan.facts(vulnerability))
-        if place := self.place_of(analysis, product):
+            facts.add(copies.scanned(list(scan.facts(vulnerability)), scan.streams, says_affected))
+        if place and tree:
             facts.origins.add("source")
-            tree, sought = self._tree(place), msgspec.msgpack.encode(vulnerability)
-            facts.add(self._search(place, sought, analysis.language))
+            found = self._search(place, msgspec.msgpack.encode(vulnerability), analysis.language)
+            facts.add(copies.searched(found, says_affected))
             facts.add(Citations(tree, analysis, vulnerability).facts())
-            if not (sbom := sbom or self._sbom_of(tree)):
-                facts.add(source.pinned_in(tree, vulnerability))
+            facts.add(copies.in_the_source(has_sbom=bool(sbom)))
         if sbom:
             facts.origins.add("sbom")
-            name = product.sbom.name if product.sbom else "syft's SBOM"
-            facts.add(inventory.facts_in(sbom, name, vulnerability))
+            facts.add(inventory.facts_in(sbom, name, vulnerability, [copy for _, copy in listed]))
         return facts if facts.origins else None
 
     def check_source(self, product: Product) -> None:

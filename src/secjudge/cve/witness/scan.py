@@ -124,6 +124,10 @@ class Scan:
             self._traces.setdefault(message.finding.osv, []).append(message.finding.trace)
 
     @property
+    def streams(self) -> int:
+        return len(self._configs)
+
+    @property
     def _is_of_binary(self) -> bool:
         return all(each.scan_mode == "binary" for each in self._configs)
 

@@ -29,15 +29,27 @@ _MOST_COPIES = 3
 
 def copies_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
     """Whether they ship is not known, so they only keep another copy from proving anything."""
+    # On Java's class path, the product's own file for a class outranks the jar's.
+    classes = tuple(
+        f"{each.module.replace('.', '/')}/{each.container}.java"
+        for each in vulnerability.symbols
+        if each.module and each.container
+    )
     for package in vulnerability.ranges:
         names = {each.lower() for each in (short_name(package), *import_names(package))}
         names |= {package.name.rpartition("/")[2].lower()}
         names |= {"/".join(each.split("/")[-2:]) for each in vulnerability.imports}
+        if package.ecosystem == "maven":  # Java's folders spell its packages.
+            modules = (*import_names(package), *(each.module for each in vulnerability.symbols))
+            names |= {each.lower().replace(".", "/") for each in modules}
         names -= {"", "stdlib"}
         found: dict[str, str] = {}
         for path in tree.paths:
             lower = path.lower()
-            if any(name in lower for name in names) and _is_a_copy(path, package, names):
+            if not any(name in lower for name in names):
+                continue
+            is_the_class = path.endswith(classes) and owner_of(path) == "product"
+            if is_the_class or _is_a_copy(path, package, names):
                 found.setdefault("/".join(path.split("/")[:2]), path)
         for path in list(found.values())[:_MOST_COPIES]:
             yield Installed(

@@ -157,7 +157,7 @@ C = Grammar(
     (function_definition declarator:
       [(function_declarator declarator: (identifier) @defined @name)
        (_ (function_declarator declarator: (identifier) @defined @name))])
-    (preproc_function_def name: (_) @name)
+    [(preproc_function_def name: (_) @defined @name) (preproc_def name: (_) @defined @name)]
     (function_declarator declarator: (identifier) @prototype)
     (parameter_declaration declarator: [(identifier) @name (pointer_declarator (identifier) @name)])
     (init_declarator declarator: (identifier) @name)

@@ -17,6 +17,7 @@ OWN, UNKNOWN, CALLED = ".", "", "()"
 
 # Past these, a name's meaning is unknown. They keep the work linear in any file.
 _MOST_MENTIONS, _MOST_MEANINGS, _MOST_STEPS, _DEEPEST = 500, 8, 60, 150
+_CONDITIONALS, _NEVER = ("preproc_if", "if_statement"), ("0", "false", "False", "TYPE_CHECKING")
 _LOADERS = {"require", "import", "__import__", "import_module", "importlib.import_module"}
 
 
@@ -235,7 +236,9 @@ def _is_a_label(node: Node, parent: Node) -> bool:
 
 
 def _is_switched_off(node: Node, offset: int) -> bool:
-    if node.type != "preproc_if" or text_of(node.child_by_field_name("condition")) != "0":
+    condition = node.child_by_field_name("condition") if node.type in _CONDITIONALS else None
+    is_short = condition and condition.end_byte - condition.start_byte < 30
+    if not (is_short and text_of(condition).strip("( )").removeprefix("typing.") in _NEVER):
         return False
     otherwise = node.child_by_field_name("alternative")
     return otherwise is None or offset < otherwise.start_byte

@@ -1,0 +1,143 @@
+"""An SBOM or a scan proves only what the source, and each other, bear out."""
+
+import json
+
+import pytest
+from support.witness import (
+    component,
+    cyclonedx,
+    decide,
+    go_record,
+    record,
+    ruling,
+    stream,
+    tree,
+    without_syft,
+)
+
+CODEC = "example.org/go-codec"
+CALLS = f'package main\nimport "{CODEC}/wire"\nfunc main() {{ wire.Decode(nil) }}\n'
+PACKAGES = {
+    "golang": (CODEC, go_record("Decode")),
+    "pypi": ("stencil", record("stencil", "PyPI")),
+    "npm": ("deepmix", record("deepmix", "npm")),
+    "maven": (
+        "org.acme/codec",
+        record("org.acme:codec", "Maven", specific={"affected_functions": ["org.acme.In.read"]}),
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def _no_syft(monkeypatch):
+    without_syft(monkeypatch)
+
+
+def go_mod(version, more=""):
+    return f"module shop\ngo 1.22\nrequire {CODEC} v{version}\n{more}"
+
+
+def codec(version, place):
+    return component(f"pkg:golang/{CODEC}@v{version}", place)
+
+
+def beside_a_fixed_version(cli, ecosystem, path, text):
+    name, advisory = PACKAGES[ecosystem]
+    sbom = cyclonedx(component(f"pkg:{ecosystem}/{name}@1.5.0", "/requirements.txt"))
+    source = tree({"requirements.txt": "stencil==1.5.0", path: text})
+    return decide(cli, "false_positive", advisories=advisory, sbom=sbom, source=source)
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "path", "text"),
+    [
+        ("golang", "go.mod", go_mod("1.5.0", f"replace {CODEC} => {CODEC} v1.3.0")),
+        ("golang", "go.mod", go_mod("1.5.0", f"replace {CODEC} => ./ours")),
+        ("golang", "vendor/modules.txt", f"# {CODEC} v1.4.0\n{CODEC}/wire\n"),
+        ("golang", "Dockerfile", f"RUN go install {CODEC}/cmd/codec@v1.1.0"),
+        ("pypi", "start.sh", "pip install 'Stencil[html] == 1.2'"),
+        ("pypi", "Dockerfile", "RUN pip install 'stencil<1.5'"),
+        ("pypi", "worker/pyproject.toml", 'dependencies = ["stencil>=1.0"]'),
+        ("pypi", "wheels/stencil-1.2.0-py3-none-any.whl", "PK\0"),
+        ("npm", "package.json", json.dumps({"dependencies": {"old": "npm:deepmix@1.1.0"}})),
+        ("npm", "index.html", '<script src="//cdn.example/deepmix/1.1.0/all.js">'),
+        ("npm", "public/bundle.js", "/*! deepmix v1.1.0 */"),
+        ("npm", ".gitmodules", "url = https://example.org/deepmix.git\n"),
+        ("maven", "libs.toml", 'codec = { module = "org.acme:codec", version = "1.1.0" }'),
+        ("maven", "src/main/java/shop/shaded/org/acme/Out.java", "class Out {}"),
+        ("maven", "src/main/java/org/acme/In.java", "class In {}"),
+    ],
+)
+def test_a_copy_that_the_sbom_missed_spoils_its_fixed_version(cli, ecosystem, path, text):
+    decision = beside_a_fixed_version(cli, ecosystem, path, text)
+    assert decision["status"] != "supported"
+    assert path in [each["path"] for each in decision["evidence"] if each["side"] == "against"]
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "path", "text"),
+    [
+        ("golang", "go.mod", go_mod("1.5.0", f"exclude {CODEC} v1.4.0")),
+        ("golang", "go.sum", f"{CODEC} v1.1.0/go.mod h1:x"),
+        ("golang", "test/tools/go.mod", go_mod("1.1.0")),
+        ("pypi", "pyproject.toml", 'dependencies = ["stencil>=1.0"]'),
+        ("pypi", "Dockerfile", "# stencil==1.2\nRUN pip install 'stencil>=1.0' my-stencil==0.3"),
+        ("pypi", "CHANGELOG", "Leave stencil 1.2 behind."),
+        ("npm", "pnpm-lock.yaml", "'@types/deepmix@1.0.0':\ndeepmix@1.5.0:"),
+    ],
+)
+def test_a_minimum_or_a_release_that_is_not_installed_does_not(cli, ecosystem, path, text):
+    assert ruling(beside_a_fixed_version(cli, ecosystem, path, text)) == "proved"
+
+
+@pytest.mark.parametrize(("caller", "expected"), [("", "unverifiable"), ("agent/", "proved")])
+def test_a_call_is_of_the_copy_that_its_own_module_requires(cli, caller, expected):
+    files = {"go.mod": go_mod("1.5.0"), "agent/go.mod": go_mod("1.4.0"), f"{caller}main.go": CALLS}
+    inputs = {"advisories": go_record("Decode"), "source": tree(files)}
+    sbom = cyclonedx(codec("1.5.0", "/go.mod"), codec("1.4.0", "/agent/go.mod"))
+    assert ruling(decide(cli, "vulnerable", **inputs)) == expected
+    assert ruling(decide(cli, "vulnerable", **inputs, sbom=sbom)) == expected
+
+
+def test_a_call_of_the_standard_library_needs_the_go_release(cli):
+    source = tree({"main.go": 'package main\nimport "net/http"\nvar a = http.Get(b)'})
+    inputs = {"advisories": go_record("Get", module="stdlib", path="net/http"), "source": source}
+    assert "--sbom" in decide(cli, "vulnerable", **inputs)["next_step"]
+    assert ruling(decide(cli, "code_not_reachable", **inputs)) == "contradicted"
+    sbom = cyclonedx(component("pkg:golang/stdlib@1.4.0", "/usr/bin/shop"), of="container")
+    assert ruling(decide(cli, "vulnerable", **inputs, sbom=sbom)) == "proved"
+
+
+@pytest.mark.parametrize(
+    ("files", "is_proved"),
+    [
+        ({"go.mod": go_mod("1.0.0"), "main.go": CALLS}, True),
+        ({"go.mod": go_mod("1.5.0"), "main.go": CALLS}, False),
+        ({"go.mod": go_mod("1.0.0"), "main.go": "package main"}, False),
+        ({"go.mod": go_mod("1.0.0")}, False),
+    ],
+)
+def test_a_scan_of_another_commit_proves_no_path(cli, files, is_proved):
+    decision = decide(cli, "vulnerable", scan=stream(3), source=tree(files))
+    assert (ruling(decision) == "proved") == is_proved
+
+
+def test_a_scan_of_one_module_or_binary_does_not_clear_another(cli):
+    source, scan = tree({"go.mod": go_mod("1.0.0"), "agent/go.mod": go_mod("1.0.0")}), stream(2)
+    sbom = cyclonedx(codec("1.0.0", "/bin/shop"), codec("1.2.0", "/bin/helm"), of="container")
+    for other in ({"source": source}, {"sbom": sbom}):
+        decision = decide(cli, "code_not_reachable", scan=scan, **other)
+        assert ruling(decision) == "unproven" and "Scan each" in decision["evidence"][0]["shows"]
+    scan.write_text(scan.read_text() * 2)
+    assert ruling(decide(cli, "code_not_reachable", scan=scan, source=source)) == "proved"
+
+
+def test_the_vendor_folder_does_not_clear_another_binary_of_the_image(cli):
+    source = tree({"go.mod": go_mod("1.0.0"), "vendor/modules.txt": f"# {CODEC} v1.0.0\n"})
+
+    def absent(*copies):
+        sbom = cyclonedx(codec("1.0.0", "/bin/shop"), *copies, of="container")
+        inputs = {"advisories": go_record("Decode"), "source": source, "sbom": sbom}
+        return ruling(decide(cli, "code_not_present", **inputs))
+
+    assert [absent(), absent(codec("1.2.0", "/bin/helm"))] == ["proved", "unverifiable"]
