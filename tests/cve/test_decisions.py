@@ -159,6 +159,44 @@ def test_every_copy_must_be_a_fixed_one(decide, query, installed, decision):
     assert decide("java", "code_not_present", versions(query, *installed)) == decision
 
 
+@pytest.mark.parametrize(
+    ("line", "decision"),
+    [
+        ("COPY lib/stencil-2.1.jar /opt/lib/", "unproven"),
+        ("RUN mvn dependency:get -Dartifact=com.acme:stencil:2.2.0", "unproven"),
+        ("COPY lib/stencil-2.4.0.jar /opt/lib/", "unaffected_version"),
+        ("# It was stencil-2.1.jar", "unaffected_version"),
+    ],
+)
+def test_a_build_file_may_add_an_affected_copy(decide, line, decision):
+    fixed = versions("stencil", "com.acme:stencil:2.3.0")
+    assert decide("java", "code_not_present", fixed, hit("Dockerfile", line)) == decision
+
+
+@pytest.mark.parametrize(
+    ("query", "decision"), [("com.acme:stencil", "unverifiable"), ("stencil", "package_absent")]
+)
+def test_a_look_up_must_cover_the_packages_former_name(decide, query, decision):
+    description = "Releases before 2.0 were published as org.old:stencil-java."
+    assert decide("java", "false_positive", versions(query), description=description) == decision
+
+
+@pytest.mark.parametrize(
+    ("flawed", "located", "decision"),
+    [
+        ("com.acme.io.Stencil.expand", "com/acme/io/Stencil.java :: S expand(T t) {", "no_path"),
+        ("com.acme.io.Stencil.expand", "com/acme/old/io/Stencil.java :: S expand(T t) {", "unproven"),
+        ("com.acme.io.Stencil.expand", "com/acme/io/old/Stencil.java :: S expand(T t) {", "unproven"),
+        ("Stencil.expand(java.util.Map, int)", "Stencil.java :: S expand(final Map<K, V> m, int n) {", "no_path"),
+        ("Stencil.expand(Map, int)", "Stencil.java :: S expand(Map<K, V> m) {", "unproven"),
+    ],
+)  # fmt: skip
+def test_the_located_function_must_be_the_flawed_one(decide, flawed, located, decision):
+    chain = [False, [f"dependencies-sources/stencil-2.1.0/{located}"]]
+    trace = call("Call Chain Analyzer", TARGETS["java"][0], chain)
+    assert decide("java", "code_not_reachable", trace, functions=[flawed]) == decision
+
+
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):
     used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
     fixed = versions("stencil", "com.acme:stencil:2.3.0")

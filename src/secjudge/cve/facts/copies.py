@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 
+from secjudge.cve.facts.code import code_of
 from secjudge.cve.facts.model import (
     CallPath,
     Defined,
@@ -24,6 +25,7 @@ from secjudge.cve.facts.packages import (
     has_file,
     is_alike,
     is_same,
+    named,
     provides,
     release_in,
     short_name,
@@ -103,6 +105,34 @@ def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:
             _is_in_a_copy(path, x, vulnerability) for x in packages
         ):
             yield shown, f"{path} lies in a copy that may be affected"
+    read = {each.path for each in facts.of(Installed)}
+    for excerpt in (x for x in facts.of(Excerpt) if x.owner != "test" and x.path not in read):
+        for release in (x for each in packages for x in _releases_in(excerpt, each, vulnerability)):
+            yield excerpt, f"{excerpt.path} names {release}"
+
+
+def other_names(vulnerability: Vulnerability) -> list[Package]:
+    """Like packages that only the advisory's text names, such as one's former coordinates."""
+    words = re.findall(r"(?<![\w/:.@-])@?[\w.-]+[:/][\w./-]*\w", vulnerability.description[:20_000])
+    packages = dict.fromkeys(named(each)[0] for each in words)
+    return [
+        each
+        for each in packages
+        if any(
+            x.ecosystem == each.ecosystem != "" and is_alike(x, each) for x in vulnerability.ranges
+        )
+        and not vulnerability.listed(each)
+    ]
+
+
+def _releases_in(excerpt: Excerpt, package: Package, vulnerability: Vulnerability) -> Iterator[str]:
+    """The affected ones that a script or build file fetches or copies, as `stencil-2.1.jar`."""
+    name = re.escape(short_name(package))
+    release = rf"(?i)(?<![\w-]){name}(?:[-@:]|==)v?(\d+(?:\.\d+)+)"
+    if re.search(release, excerpt.text):  # Lexing is slow, and few excerpts need it.
+        for found in re.finditer(release, code_of(excerpt.path, excerpt.text).uncommented):
+            if vulnerability.affects(package, found[1]):
+                yield found[0]
 
 
 def untraced_copies(facts: Facts, traced: list[NoPath]) -> Iterator[tuple[Fact, str]]:

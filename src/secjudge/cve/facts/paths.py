@@ -1,13 +1,13 @@
 """What an analyzer really traced, and whether the code shown for a path bears the path out."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from secjudge.cve.facts.code import code_of
-from secjudge.cve.facts.model import CallPath, Defined, Excerpt, Facts, Link, Traced, Use
+from secjudge.cve.facts.model import CallPath, Defined, Excerpt, Facts, Link, NoPath, Traced, Use
 from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.packages import comes_with_the_language, import_names, short_name
-from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive
+from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive, parameters_in
 from secjudge.cve.facts.vulnerability import Vulnerability
 
 
@@ -30,12 +30,33 @@ def is_of(traced: Traced, flawed: Symbol, vulnerability: Vulnerability) -> bool:
         return False
     if traced.symbol is None:
         return True
-    *outer, module = re.split("[/.]", flawed.module)
     return (
         flawed.name == traced.symbol.name
         and flawed.container in ("", traced.symbol.container)
-        and (not (outer and traced.path) or module in re.split("[/.@]", traced.path or ""))
+        and (not traced.path or _lies_in(traced.path, flawed.module))
+        and not _is_another_overload(traced, flawed)
     )
+
+
+def _lies_in(path: str, module: str) -> bool:
+    parts = re.split("[/.]", module)
+    if len(parts) < 2:
+        return True
+    if not path.endswith((".go", ".java")):
+        return parts[-1] in re.split("[/.@]", path)
+    # There a package is exactly one folder. Java's nested classes follow it in the name.
+    folder = re.split("[/.]", re.sub(r"@[^/]*", "", path.rpartition("/")[0]))
+    if path.endswith(".java"):
+        parts = list(takewhile(lambda each: not each[:1].isupper(), parts))
+    return all(one == other for one, other in zip(reversed(parts), reversed(folder), strict=False))
+
+
+def _is_another_overload(traced: Traced, flawed: Symbol) -> bool:
+    if not (flawed.parameters and (traced.path or "").endswith(".java")):
+        return False
+    links = traced.links if isinstance(traced, CallPath) else ()
+    code = traced.code if isinstance(traced, NoPath) else "".join(x.code for x in links[:1])
+    return parameters_in(code) != flawed.parameters
 
 
 def is_of_the_flaw(traced: Traced, vulnerability: Vulnerability) -> bool:

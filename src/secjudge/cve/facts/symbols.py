@@ -10,6 +10,8 @@ class Symbol(NamedTuple):
     """Its class, or its receiver's type."""
     module: str = ""
     """Its import path, Java package or Python module, whole or in part."""
+    parameters: tuple[str, ...] = ()
+    """Their types, where an advisory names one of several overloads."""
 
     def __str__(self) -> str:
         return f"{self.container}.{self.name}" if self.container else self.name
@@ -31,8 +33,15 @@ def symbol_of(text: str) -> Symbol:
     qualifier, _, name = re.sub(r"::|#", ".", plain.strip()).rpartition(".")
     module, _, last = qualifier.rpartition(".")
     if last[:1].isupper() and "/" not in last:
-        return Symbol(name, last, module)
-    return Symbol(name, "", qualifier)
+        return Symbol(name, last, module, parameters_in(text))
+    return Symbol(name, "", qualifier, parameters_in(text))
+
+
+def parameters_in(signature: str) -> tuple[str, ...]:
+    """The types in a Java signature, with no generics or packages. Empty if it shows none."""
+    plain = re.sub(r"@[\w.]+(\([^)]*\))?|<[^()]*?>+|\bfinal\b|\b[a-z]\w*\.(?=\w)", "", signature)
+    listed = re.search(r"\w\(([^()]*[A-Z][^()]*)\)", plain.partition("{")[0][:2000])
+    return tuple(re.findall(r"(?:^|,)\s*(\w+)", listed[1])) if listed else ()
 
 
 def declared_in(code: str) -> Symbol | None:

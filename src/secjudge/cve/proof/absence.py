@@ -9,6 +9,7 @@ from secjudge.cve.facts.copies import (
     affected_packages,
     listing_of,
     other_copies,
+    other_names,
     rules_out,
     shipped_copies,
 )
@@ -80,6 +81,8 @@ def _by_the_packages(facts: Facts) -> Argument:
     # An inventory that pins one of the advisory's packages would pin the others too.
     if argument.proof == "unaffected_version":
         unlisted = [each for each in unlisted if not listing_of(facts, each)]
+    if argument.grounds:
+        unlisted += (x for x in other_names(facts.vulnerability) if not listing_of(facts, x))
     if unlisted or not packages:
         reason = (
             f"Nothing shows which version of {listed(unlisted) or 'the package'} ships, if any."

@@ -67,6 +67,8 @@ def is_reached(facts: Facts) -> Argument:
 def _proves_a_call(use: Use, facts: Facts) -> bool:
     if (use.how, use.owner, use.link) != ("call", "product", "resolved"):
         return False
+    if use.symbol and use.symbol.parameters and language_of(use.path) == "java":
+        return False  # A call's text does not tell which overload it is of.
     if any(each.origin == "scan" for each in facts.of(NoPath)):
         return False  # The scanner saw what is really built, and this file may not be.
     located = [each.path or "" for each in facts.of(Traced)]
