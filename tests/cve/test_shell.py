@@ -290,6 +290,10 @@ def test_only_a_whole_resolved_listing_is_complete(command, output, exit_code, c
         used(
             "execute_bash", "x\n[The command completed with exit code 0.]", command="sed -n 3p a.go"
         ),
+        used("Bash", "a.go:3:x\n\n[stdout]\na.go:3:x\n[metadata] {}", command="rg -n x"),
+        used("bash", '{"content": [{"type": "text", "text": "a.go:3:x"}]}', command="rg -n x"),
+        used("bash", '{"result": "a.go:3:x"}', command="git --no-pager grep -n x"),
+        ToolCall(tool="sh", input="{'command': 'rg -n x'}", output="{'output': 'a.go:3:x\\n'}"),
         ToolCall(tool="terminal", input="rg -n x", output="\x1b[35ma.go\x1b[0m:3:x\n"),
     ],
     ids=lambda call: call.tool,
@@ -349,6 +353,13 @@ def test_a_file_that_the_agent_wrote_is_no_code_of_the_product():
     written = used("Write", "Done", file_path="/app/poc.go")
     left = after(written, command="rg -n x", output="poc.go:1:x\na.go:3:x\n")
     assert [each.path for each in left] == ["a.go"]
+    written = ran("""python3 -c 'open("poc.go", "w").write(text)'""")
+    assert after(written, command="cat poc.go", output="x\n") == []
+
+
+def test_a_shell_may_have_stayed_among_the_tests():
+    [shown] = after(ran("cd testdata"), command="cat a.go", output="x\n")
+    assert shown.owner == "unknown"
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import secjudge
 
 GO_LIST = "go list -m all", "app\ngolang.org/x/net v0.1.0\n"
 PINNED = "grep pillow requirements.txt", "pillow==1.2.0\n"
+LIB = "example.com/lib"
+GO_MOD = f"module example.com/app\n\nrequire {LIB} v1.2.0\n"
 REQUIRED = "grep lib go.mod", "\texample.com/lib v1.2.0\n"
 
 
@@ -39,6 +41,19 @@ def transcript(package, commands):
         ("pillow", [("pip freeze", "pillow==1.2.0\n")], False),
         ("example.com/lib", [REQUIRED], True),
         ("example.com/lib", [("go get -u ./...", ""), REQUIRED], False),
+        ("example.com/lib", [("make bump", ""), REQUIRED], False),
+        ("example.com/lib", [("sed -n 1,200p go.mod", GO_MOD)], True),
+        ("example.com/lib", [("sed -n 1,3p go.mod", GO_MOD)], False),
+        ("example.com/lib", [("cat go.mod", f"{GO_MOD}<9 more lines>\n")], False),
+        ("example.com/lib", [("go list -m all", "Permission to use Bash was denied.")], False),
+        ("example.com/lib", [("go list -m all", "[Old tool result content cleared]")], False),
+        ("example.com/lib", [REQUIRED, ("cat go.work", f"replace {LIB} => {LIB} v1.0.0\n")], False),
+        ("example.com/lib", [("find . -name go.mod", "./go.mod\n./api/go.mod\n"), REQUIRED], False),
+        ("example.com/lib", [("find . -name go.mod", "./testdata/go.mod\n"), REQUIRED], True),
+        ("example.com/lib", [("awk /lib/ api/go.mod", f"\t{LIB} v1.0.0\n"), REQUIRED], False),
+        ("example.com/lib", [("grep lib go.sum", f"{LIB} v1.0.0/go.mod h1:x=\n"), REQUIRED], True),
+        ("pillow", [("cat Dockerfile", "RUN pip install Pillow==1.0.0\n"), PINNED], False),
+        ("pillow", [(PINNED[0], 'pillow==1.2.0; python_version > "3.9"\n')], False),
     ],
 )
 def test_commands_prove_only_what_they_show(tmp_path, package, commands, supported):

@@ -25,6 +25,8 @@ __all__ = ["Checkout", "read"]
 
 # A longer command line is a program. Dividing its output would take long, and tell nothing.
 _MOST_STEPS, _MOST_CHARACTERS = 50, 20_000
+_MOST_TRIMMED = 10
+"""How many empty lines a harness may have taken from the ends of a file's text."""
 _COMPLAINT = re.compile(
     r"(?:/\S*/)?(\w+)(?:: (?!downloading )|:\d+: (?=.*(found|such))| error | ERR! )"
 )
@@ -120,8 +122,8 @@ def _miss(printed: Printed, gap: str | None, quote: str) -> Iterator[NoMatch]:
 
 def _contents(printed: Printed, gap: str | None) -> Iterator[Fact]:
     step = printed.step
-    # A harness may trim empty lines, so only a search's output can be seen to be under its limit.
-    under_limit = bool(step.search or step.sieves) and len(printed.lines) < (step.most or 0)
+    trimmed = 0 if step.search or step.sieves else _MOST_TRIMMED
+    under_limit = len(printed.lines) + trimmed < (step.most or 0)
     if step.partial or not (step.most is None or under_limit):
         gap = gap or "only a part was shown"
     for shown in printed.files:

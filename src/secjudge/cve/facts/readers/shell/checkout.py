@@ -7,10 +7,12 @@ from posixpath import basename, join, normpath
 from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Excerpt, Fact, Installed, Inventory, NoMatch
+from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.readers.shell.output import json_object
 from secjudge.cve.facts.readers.shell.packages import manifest_of
 from secjudge.cve.facts.readers.shell.script import Command, split
 from secjudge.cve.facts.readers.shell.shown import is_outside
+from secjudge.cve.facts.readers.shell.sightings import Sightings
 from secjudge.cve.facts.readers.shell.steps import folder_after
 from secjudge.cve.facts.readers.shell.tools import name_of, path_of, shell_command
 from secjudge.cve.model import ToolCall
@@ -23,6 +25,11 @@ _READS_MANIFESTS = {"pip", "pip3", "pip-audit", "mvn", "osv-scanner", "syft", "g
 _IN_PLACE = re.compile(r"\b(sed|perl)( -\S+)* (-\w*i|--in-place)")
 _WRITES_OPERANDS = {"tee", "rm", "mv", "truncate", "touch"}
 _WRITES_LAST_OPERAND = {"cp", "ln", "rsync", "install"}
+_INTERPRETER = re.compile(r"\b(python[\d.]*|node|ruby) -")
+# What it does is not in the log, and may be to upgrade a package.
+_SCRIPT = re.compile(
+    r"make\b|(npm|pnpm|yarn) run |((ba|z)?sh|python[\d.]*|node) [^-\s]|\S+\.(sh|py)( |$)"
+)
 _EDITOR = re.compile(r"write|edit|patch|replace|create|insert|delete")
 _PATCHED_FILE = re.compile(r"(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ b/)([^\s\\\"]+)")
 _NPM_FILES = ("package.json", "package-lock.json", "yarn.lock", "node_modules")
@@ -58,16 +65,28 @@ class Checkout:
         self._may_be_another = False
         """It has cloned something, or written to files that its command does not name."""
         self._folder = "."
+        self._ran_a_script = False
+        self.sightings = Sightings()
 
     def vouch(self, call: ToolCall, facts: list[Fact]) -> list[Fact]:
         """Those of the call's facts that still describe the product, as far as they do."""
         # Some shells stay where the last call left them, and a transcript does not say which.
         folder = self._folder
         self._follow(call)
-        facts = [fact for fact in facts if not self._is_own_work(fact)]
+        if not call.hearsay:
+            self.sightings.add(call, facts)
+        facts = [self._weighed(fact) for fact in facts if not self._is_own_work(fact)]
         if folder == "." and not self._may_be_another:
             return facts
-        return [_unsure(fact, self._may_be_another or is_outside(folder)) for fact in facts]
+        is_apart = is_outside(folder) or owner_of(f"{folder}/file") != "product"
+        return [_unsure(fact, self._may_be_another or is_apart) for fact in facts]
+
+    def _weighed(self, fact: Fact) -> Fact:
+        if self._ran_a_script and isinstance(fact, Installed | Inventory):
+            return _unsure(fact, outside=False)
+        if isinstance(fact, Installed) and fact.every_copy and self.sightings.has_another(fact):
+            return replace(fact, every_copy=False)
+        return fact
 
     def _is_own_work(self, fact: Fact) -> bool:
         if not isinstance(fact, _OF_THE_CHECKOUT):
@@ -82,6 +101,8 @@ class Checkout:
         self._write(_PATCHED_FILE.findall(call.input))
         if asked := shell_command(call):
             script, folder = split(asked.command), asked.folder
+            if _INTERPRETER.search(asked.command) and re.search(r"\.write\w*\(", asked.command):
+                self._write(re.findall(r"""["']([\w/-]+\.\w+)\\?["']""", asked.command))
             for command in (each for line in script.pipelines for each in line.commands):
                 self._write([join(folder, each) for each in self._run(command)])
                 folder = folder_after(command, folder)
@@ -107,6 +128,7 @@ class Checkout:
         if _ONLY_READS.fullmatch(program) and not _IN_PLACE.search(text):
             return written
         self._patched |= program == "patch"
+        self._ran_a_script |= bool(_SCRIPT.match(text))
         self._may_be_another |= bool(_IN_PLACE.search(text))
         for pattern, files in _REWRITES.items():
             if re.search(rf"\b{pattern}", text):

@@ -184,6 +184,8 @@ def search_of(words: list[str]) -> Search | None:
     """None for another program."""
     program, *arguments = words
     program = program.rpartition("/")[2]
+    if program == "git" and arguments[:1] == ["--no-pager"]:
+        arguments = arguments[1:]
     if program in ("egrep", "fgrep"):
         program, arguments = "grep", [f"-{program[0].upper()}", *arguments]
     if program not in _OPTIONS or (program == "git" and arguments[:1] != ["grep"]):

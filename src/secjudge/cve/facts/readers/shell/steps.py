@@ -174,8 +174,11 @@ def _keep_ranges(step: Step, script: str) -> None:
     if not all(ranges):
         raise NotUnderstoodError
     bounds = [(each[1], each[2] or each[1]) for each in ranges if each]
+    start, end = bounds[0]
+    if len(bounds) == 1 and start == "1" and end.isdigit():
+        _keep_end(step, "head", end)
+        return
     step.partial = True
-    start = bounds[0][0]
     if len(bounds) == 1 and start.isdigit():
         step.first = step.first and step.first + int(start) - 1
     else:

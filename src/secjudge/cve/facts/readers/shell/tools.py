@@ -73,6 +73,7 @@ def _search(arguments: dict[str, Any], output: Output) -> Asked | None:
     pattern = _text(arguments, "pattern")
     if not pattern or arguments.keys() - _GREP_KEYS - _GREP_VALUES.keys():
         return None
+    output.cut |= any(line.endswith("[Omitted long matching line]") for line in output.lines)
     output.lines = [line for line in output.lines if not _GREP_SUMMARY.fullmatch(line)]
     output.cut |= bool(arguments.get("offset"))
     # Tools and their releases differ in their defaults, so the output tells what was left unsaid.

@@ -14,7 +14,7 @@ Listing = Callable[[Shown], Iterable[Fact]]
 
 # go.sum is left out: it also has versions that were weighed and not built.
 _MANIFESTS: dict[str, Listing] = {
-    r"go\.mod": go.go_mod,
+    r"go\.(mod|work)": go.go_mod,
     r"vendor/modules\.txt": go.vendored,
     r"[\w.-]*(requirements|constraints)[\w.-]*\.(txt|in)|requirements/[^/]+": python.requirements,
     r"pyproject\.toml|setup\.py": python.declared,

@@ -11,8 +11,10 @@ from secjudge.cve.facts.readers.shell.shown import Line, Shown
 _MODULE = r'"?(\w[\w.~/-]*)"?'
 _REQUIREMENT = re.compile(rf"{_MODULE}\s+(v\d\S*)(?: \[\S+\])?")
 _REPLACEMENT = re.compile(rf"{_MODULE}(?:\s+(v\d\S*))?(?: \[\S+\])?\s*=>\s*(\S+)(?:\s+(v\d\S*))?.*")
+# Such a line is a harness's: it refused the command, or left something out.
+_NOT_UNDERSTOOD = "part of its output is not understood"
 _DIRECTIVE = re.compile(
-    r"(module|go|toolchain|godebug|require|replace|exclude|retract|tool)\b(?![./-])"
+    r"(module|go|toolchain|godebug|require|replace|exclude|retract|tool|use|ignore)\b(?![./-])"
 )
 
 
@@ -27,9 +29,12 @@ def go_mod(shown: Shown) -> Iterator[Fact]:
         elif directive == "go":
             # It is a minimum, as `toolchain` is: any later Go may build the product.
             yield shown.installed(line, GO_STANDARD_LIBRARY, None)
+        elif text and directive in ("", "require", "replace") and shown.whole:
+            shown.gap = _NOT_UNDERSTOOD
     for name in required | replaced:
         yield from _module(shown, name, required.get(name, []), replaced.get(name, []))
-    yield from shown.inventory("golang")
+    if shown.path.endswith("go.mod"):
+        yield from shown.inventory("golang")
 
 
 def vendored(shown: Shown) -> Iterator[Fact]:
@@ -49,11 +54,17 @@ def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
 
 
 def _build_list(shown: Shown, *, everything: bool) -> Iterator[Fact]:
+    forms = (_REQUIREMENT, _REPLACEMENT, re.compile(_MODULE))
+    if not all(
+        any(form.fullmatch(line.text) for form in forms) for line in shown.lines if line.text
+    ):
+        shown.gap = _NOT_UNDERSTOOD
     for line in shown.lines:
         yield from _selected(shown, line, line.text, "")
         if re.fullmatch(_MODULE, line.text):  # The product's own module has no version.
             yield shown.installed(line, Package("golang", line.text), None)
-    if everything:
+    # One word alone is as likely a harness's `denied` as a module that requires nothing.
+    if everything and any("." in line.text for line in shown.lines):
         yield from shown.inventory("golang")
 
 

@@ -26,7 +26,9 @@ def requirements(shown: Shown) -> Iterator[Fact]:
     for line in shown.lines:
         if found := _REQUIREMENT.fullmatch(line.text):
             # Any other file is one choice among several, or is not installed by itself.
-            forms = (found[1],) if shown.path == "requirements.txt" else ()
+            forms: tuple[str, ...] = (found[1],) if shown.path == "requirements.txt" else ()
+            if forms and ";" in line.text:  # Other platforms have lines too, in either case.
+                forms += (found[1].swapcase(),)
             yield shown.installed(line, _package(found[1]), _pin(found), ships=ships, copies=forms)
 
 
