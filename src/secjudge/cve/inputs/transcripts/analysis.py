@@ -14,6 +14,13 @@ from secjudge.cve.model import Advisory, Analysis, Question, ToolCall
 
 log = logging.getLogger(__name__)
 
+# What Claude Code and Codex say in the user's name. It stays in a log that is converted.
+_INJECTED = re.compile(
+    r"\A\s*# AGENTS\.md instructions.*|<(system-reminder|local-command-\w+|\w+[-_]notification"
+    r"|environment_context|(?:user|apps|skills|plugins)_instructions|permissions instructions"
+    r"|turn_\w+|recommended_plugins|user_shell_command)>.*?(</\1>|\Z)",
+    re.DOTALL,
+)
 _HANDS_OVER = re.compile(
     r"(.*__)?(finish|done|submit\w*|final\w*|attempt_completion|\w*task_complete|structured_?output"
     r"|\w*(answer|verdict))",
@@ -27,11 +34,12 @@ _ECHOES_A_MODEL = re.compile(
 def analysis_of(transcript: Transcript, job_id: str, named: str | None, where: str) -> Analysis:
     """`named` is the CVE that the user gave."""
     talk = transcript.conversation
+    talk.prompts = list(filter(None, (_INJECTED.sub("", each).strip() for each in talk.prompts)))
     questions = [split_advisory(prompt)[0] for prompt in talk.prompts]
     asked = "\n\n".join(questions)
     cve, others = _cve_of(talk, asked, named, where)
     latest = next(filter(None, map(ids_in, reversed(questions))), [cve])
-    product = product_in(asked)
+    product = product_in(asked, "\n\n".join(talk.prompts))
     repository = product.repository or transcript.repository
     # The log's checkout may be another than the one that the task names.
     ref = product.ref or (None if product.repository else transcript.ref)
