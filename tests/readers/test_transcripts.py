@@ -212,6 +212,17 @@ def wrapped():
     return [root, first, second, second | {"span_id": "inner", "parent_span_id": "04"}]
 
 
+def through_mcp():
+    """The client and the server each add a span, without content."""
+    bare = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "bash"}
+    return [*gen_ai(), span(5, bare, "03"), span(6, bare, "05")]
+
+
+def in_snake_case(value):
+    key = re.compile(r'[A-Z](?=\w*":)')
+    return json.loads(key.sub(lambda capital: f"_{capital[0].lower()}", json.dumps(value)))
+
+
 def otlp(spans):
     converted = [
         {
@@ -249,6 +260,11 @@ LOGS = {
     "events.json": events(),
     "wrapped.json": wrapped(),
     "otlp.json": otlp(gen_ai()),
+    "otlp-field-names.json": in_snake_case(otlp(gen_ai())),
+    "mcp.json": through_mcp(),
+    "cursor.jsonl": [
+        {"role": m["role"], "message": {"content": m["content"]}} for m in anthropic()
+    ],
 }
 
 
@@ -361,8 +377,9 @@ def delegating_atif():
 def delegating_codex():
     task, *work, answer = responses()
     start = {"type": "function_call", "name": "spawn_agent", "call_id": "t", "arguments": "{}"}
-    started = {"type": "function_call_output", "call_id": "t", "output": '{"agent_id": "x1"}'}
+    started = {"type": "function_call_output", "call_id": "t", "output": '{"task_name": "/a"}'}
     main, helper = codex([task, start, started, answer]), codex([task, start, *work], "x1")
+    helper[0]["payload"]["source"] = {"subagent": {"thread_spawn": {"parent_thread_id": "s"}}}
     return save("in/rollout-s.jsonl", main), save("in/rollout-a-x1.jsonl", helper)
 
 
@@ -376,6 +393,13 @@ def test_a_sub_agents_calls_count_once_and_its_words_are_no_evidence(parse, writ
     assert analysis["questions"][0]["calls_recorded"]
     helper.unlink()
     assert not parse(main)[0]["questions"][0]["calls_recorded"]
+
+
+def test_a_sub_agent_beside_its_tools_span_is_no_evidence_either(parse):
+    spans = open_inference()
+    spans[2]["end_time"] = 9
+    spans.append(span(5, {"openinference.span.kind": "LLM", "output.value": CALLS[1][2]}, "01"))
+    assert [c["hearsay"] for c in calls_of(parse(save("run.json", spans))[0])] == [False, True]
 
 
 def test_a_log_cannot_take_in_a_file_outside_its_folder(parse):

@@ -22,7 +22,7 @@ _MOST_PARALLEL = 100
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "request"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "response"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model", "gemini", "agent", "response"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
 }
 _RESULT = re.compile(r"(?=\w*(tool|call|function))\w*(result|response|output|return)")
@@ -223,11 +223,11 @@ def _same(one: Call, other: Call) -> bool:
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """LangChain stores a message under `data` or `kwargs`."""
-    inner = first(message, "data", "kwargs")
+    """LangChain stores a message under `data` or `kwargs`, and Cursor under `message`."""
+    inner = first(message, "data", "kwargs", *["message"] * ("role" in message))
     if not (isinstance(inner, dict) and "content" in inner):
         return message
-    return {"type": message.get("type"), **inner}
+    return {"type": message.get("type"), "role": message.get("role"), **inner}
 
 
 def _kind(part: dict[str, Any]) -> str:

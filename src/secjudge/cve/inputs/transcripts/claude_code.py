@@ -8,10 +8,6 @@ from typing import Any
 from secjudge.core.messages import Conversation, as_text, first
 from secjudge.cve.inputs.transcripts.model import LogFile, Records, Transcript, mapping
 
-_NOT_THE_USERS = re.compile(
-    r"<(system-reminder|local-command-\w+|task-notification)>.*?(</\1>|\Z)", re.DOTALL
-)
-
 
 def recognises(record: dict[str, Any]) -> bool:
     is_turn = record.get("type") in ("user", "assistant") and "role" in mapping(
@@ -81,9 +77,6 @@ class _Session:
         for path in self._agent_files(file.path):
             for record in file.part(path) or ():
                 self.add(record, aside=True)
-        talk = self.transcript.conversation
-        prompts = (_NOT_THE_USERS.sub("", prompt).strip() for prompt in talk.prompts)
-        talk.prompts = list(filter(None, prompts))
         unheard = set(self._agents) - self._heard
         self.transcript.lacks_calls = bool(unheard) and "" not in self._heard
         return self.transcript

@@ -1,18 +1,19 @@
 """Codex's rollout files, and the events that `codex exec --json` prints."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from secjudge.core.errors import InputError
 from secjudge.core.messages import Conversation, as_text, first
+from secjudge.core.records import read_records
 from secjudge.cve.inputs.transcripts.model import LogFile, Records, Transcript, mapping
-from secjudge.cve.inputs.values import first_text, json_object
+from secjudge.cve.inputs.values import first_text
 
-_INJECTED = re.compile(
-    r"\s*(<(environment_context|user_instructions|permissions|turn_\w+|subagent_notification)\b"
-    r"|# AGENTS\.md instructions)"
-)
 _TOOL_ITEMS = ("mcp_tool_call", "collab_tool_call", "web_search", "file_change")
 
 
@@ -44,23 +45,34 @@ def _new() -> Transcript:
 
 
 def _ended(transcript: Transcript, file: LogFile) -> Transcript:
-    talk = transcript.conversation
-    talk.prompts = [prompt for prompt in talk.prompts if not _INJECTED.match(prompt)]
-    for call in talk.calls:  # It grows as sub-agents are read, and they may start their own.
-        if call.name == "spawn_agent" and not call.failed:
-            records = file.part(
-                _rollout_of(as_text(json_object(call.output).get("agent_id")), file)
-            )
-            transcript.lacks_calls |= records is None
-            for record in records or ():
-                talk.add(_message(record), aside=True)
+    talk, threads = transcript.conversation, [transcript.id]
+    if not _spawns(talk):
+        return transcript
+    children = _children_in(folder := file.path.parent.resolve(), folder.stat().st_mtime_ns)
+    for thread in threads:  # It grows as sub-agents are read, since they may start their own.
+        for child, name in children.get(thread, ()):
+            if child not in threads and (records := file.part(Path(name))):
+                threads.append(child)
+                for record in records:
+                    talk.add(_message(record), aside=True)
+    transcript.lacks_calls = len(threads) <= _spawns(talk)
     return transcript
 
 
-def _rollout_of(agent: str, file: LogFile) -> Path:
-    """A rollout's name ends in its id. The folder itself stands for one that is not there."""
-    named = file.path.parent.glob(f"*-{agent}.jsonl") if re.fullmatch(r"[\w-]+", agent) else ()
-    return next((Path(path.name) for path in named), Path())
+def _spawns(talk: Conversation) -> int:
+    return sum(call.name == "spawn_agent" and not call.failed for call in talk.calls)
+
+
+@lru_cache(maxsize=1)
+def _children_in(folder: Path, _changed: int) -> dict[str, list[tuple[str, str]]]:
+    """Each thread's sub-agents, by id and file. Only a sub-agent's rollout has the link."""
+    children = defaultdict(list)
+    for path in sorted(folder.glob("*.jsonl*")):
+        with suppress(InputError):  # It is reported when the file's own turn comes.
+            head = [value for _, value in islice(read_records(path), 1)]
+            if parent := first_text(head, "payload.source.subagent.thread_spawn.parent_thread_id"):
+                children[parent].append((first_text(head, "payload.id"), path.name))
+    return children
 
 
 def _message(record: dict[str, Any]) -> dict[str, Any]:

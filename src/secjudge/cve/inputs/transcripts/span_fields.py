@@ -66,8 +66,11 @@ class AgentSpan:
         self.trace_id, self.id = ids_of(record)
         self.parent = _plain_id(first(record, "parent_span_id", "parentSpanId", "parent_id"))
         self.name = as_text(record.get("name"))
-        self.start = _time(first(record, "start_time", "startTimeUnixNano", "startTime"))
-        self.end = _time(first(record, "end_time", "endTimeUnixNano", "endTime")) or self.start
+        self.start = _time(
+            first(record, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")
+        )
+        end = first(record, "end_time", "endTimeUnixNano", "end_time_unix_nano", "endTime")
+        self.end = _time(end) or self.start
         self.attributes = _attributes(record)
         self._events = [
             (as_text(first(event, "event_name", "name")), _attributes(event))
@@ -225,9 +228,9 @@ def _attributes(record: dict[str, Any]) -> dict[str, Any]:
 def _from_otlp(value: Any) -> Any:
     kind, inner = next(iter(mapping(value).items()), ("", value))
     items = mappings(mapping(inner).get("values"))
-    if kind == "kvlistValue":
+    if kind in ("kvlistValue", "kvlist_value"):
         return {as_text(each.get("key")): _from_otlp(each.get("value")) for each in items}
-    return [_from_otlp(each) for each in items] if kind == "arrayValue" else inner
+    return [_from_otlp(each) for each in items] if kind in ("arrayValue", "array_value") else inner
 
 
 def _decoded(value: Any) -> Any:

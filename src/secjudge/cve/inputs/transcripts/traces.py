@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from math import inf
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +12,13 @@ from secjudge.cve.inputs.transcripts.model import LogFile, Records, Transcript, 
 from secjudge.cve.inputs.transcripts.span_fields import AgentSpan, ids_of
 from secjudge.cve.inputs.values import WrongOption, dig, loose_json
 
-_LISTS = ("resourceSpans.scopeSpans.spans", "batches.scopeSpans.spans", "spans", "data")
+_LISTS = (
+    "resourceSpans.scopeSpans.spans",
+    "resource_spans.scope_spans.spans",
+    "batches.scopeSpans.spans",
+    "spans",
+    "data",
+)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -63,12 +70,22 @@ def _key(call: Call) -> tuple[str, str]:
     return call.name, as_text(sorted(data.items())) if isinstance(data, dict) else call.arguments
 
 
+def _is_one_call(outer: Call, inner: Call) -> bool:
+    """A framework, an MCP client and its server each give a span, and not all record content."""
+    if outer.name != inner.name or (outer.id and inner.id and outer.id != inner.id):
+        return False
+    is_blank = not (outer.arguments and inner.arguments)
+    return _key(outer) == _key(inner) or (is_blank and not outer.delegates)
+
+
 class _Trace:
     def __init__(self, spans: dict[str, AgentSpan]) -> None:
         self._spans = sorted(spans.values(), key=attrgetter("start", "end", "id"))
         self._tool_above = self._nearest({span.id for span in self._spans if span.is_tool})
         self._asked: dict[tuple[object, ...], Call] = {}
         """The calls that the models' messages show, each once."""
+        self._said: dict[str, int] = {}
+        """Each answer of a model, with the time at which it was first given."""
 
     def read(self) -> Conversation:
         whole = Conversation()
@@ -79,6 +96,8 @@ class _Trace:
             given, said = span.messages("user"), span.messages("assistant")
             talk = Conversation([*given, *said])
             self._note(talk.calls)
+            if span.is_model and said and talk.answer:
+                self._said.setdefault(talk.answer, span.end)
             if span.id not in self._tool_above:
                 whole.prompts = whole.prompts or talk.prompts
                 whole.instructions = whole.instructions or talk.instructions
@@ -115,14 +134,19 @@ class _Trace:
         for span in self._spans:
             if span.id in self._tool_above and (span.is_model or span.is_agent):
                 calls[self._tool_above[span.id]].delegates = True
-        for span_id, call in list(calls.items()):
-            # Two instrumentations of one tool give a span inside a span.
-            outer = calls.get(self._tool_above.get(span_id, ""))
+            # Some frameworks put a sub-agent's spans beside the tool that ran it, not below.
             if (
-                outer
-                and _key(outer) == _key(call)
-                and (outer.id or call.id) == (call.id or outer.id)
+                span.is_tool
+                and span.start < self._said.get(calls[span.id].output or "", inf) <= span.end
             ):
+                calls[span.id].delegates = True
+        every = dict(calls)
+        for span_id, call in reversed(every.items()):
+            outer = every.get(self._tool_above.get(span_id, ""))
+            if outer and _is_one_call(outer, call):
+                outer.arguments = outer.arguments or call.arguments
+                outer.output = call.output if outer.output is None else outer.output
+                outer.failed |= call.failed
                 del calls[span_id]
         unmatched = self._fill_in(list(calls.values()))
         for span_id, call in calls.items():
