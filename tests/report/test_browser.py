@@ -39,7 +39,7 @@ def test_filters_narrow_every_list_and_survive_in_a_link(report, browse):
         page.get_by_role("link", name="Clear").click()
         page.get_by_label("Verdict", exact=True).select_option("affected")
         assert (shown(page), shown(page, "#waiting")) == ("3", "3")
-        page.get_by_label("Cause or basis", exact=True).select_option("contradicted")
+        page.get_by_label("Cause", exact=True).select_option("contradicted")
         expect(page.locator("#fixes .item:visible")).to_have_text("None passes the filters.")
         page.get_by_label("Verdict", exact=True).select_option("not affected")
         page.reload()

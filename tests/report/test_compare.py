@@ -53,7 +53,7 @@ def test_one_real_verdict_that_turns_to_not_affected_fails(cli, grade, real_jobs
     grade(real_jobs, output="new.json")
     outcome = cli("compare", "old.json", "new.json", "--report", "change.md")
     assert outcome.code == 1
-    assert Path("change.md").read_text().startswith("## Do not merge: 1 case newly says not")
+    assert Path("change.md").read_text().startswith('## Do not merge: 1 case newly says "not')
     assert outcome.out.index("013b75b8") < outcome.out.index("Metrics")
 
 
@@ -90,7 +90,7 @@ def test_a_drop_in_the_few_traced_cases_is_named_and_is_not_a_pass(cli, grade, j
     assert (outcome.code, "Passed" in outcome.out) == (0, False)
     for text in (outcome.out, skipped.text):
         assert "Inconclusive" in text
-        assert "too few cases to test: AGENT_LOOP_ANSWER_QUALITY" in text
+        assert "too few cases to test: Answer quality" in text
 
 
 def test_another_ref_of_the_same_version_is_another_case(cli, grade, job):

@@ -49,6 +49,13 @@ def test_each_format_gives_cause_basis_label_evidence_and_next_step(mixed_run, w
         assert part in text
 
 
+def test_a_comment_folds_the_details_and_gives_a_quote_as_read_with_its_call(mixed_run, written):
+    shown, _, folded = written("md").partition("<details>")
+    assert "Trace read_header." in shown and "Overall" not in shown
+    assert '| Code Keyword Search: parse_header | parse_header(buffer, "raw"); |' in folded
+    assert "| code_not_present (the agent said code_not_reachable) | proved |" in shown
+
+
 def test_the_queue_puts_unsupported_not_affected_first(mixed_run, written):
     summary = json.loads(written("json"))
     assert summary["headline"] == "1 of 4 verdicts can be published"
@@ -124,6 +131,7 @@ def test_a_transcript_reads_as_commands_and_their_output(grade, job):
     page = Path("out.html").read_text()
     for part in ('"typed">grep -n yaml go.mod<', "9:\tyaml\n10:\tmore</pre>", "Exit code 1"):
         assert part in page
+    assert "no such stage" not in page
 
 
 def test_the_summary_leads_with_verdicts_and_the_commands_that_follow(cli):

@@ -78,6 +78,8 @@ def test_users_text_stays_text_in_every_format(cli, awkward_command):
     assert (page.tags.count("script"), "img" in page.tags, shown in page.text) == (1, False, True)
     rendered = Markup(MarkdownIt("js-default", {"html": True}).render(texts["md"]))
     assert set(rendered.tags) <= {
+        "details",
+        "summary",
         "h2",
         "h3",
         "p",
@@ -135,7 +137,7 @@ def test_ungraded_is_never_a_zero(cli, grade, job, judge):
     summary = json.loads(Path("out.json").read_text())
     assert (summary["status"], summary["errors"], summary["failed"]) == ("incomplete", 1, 0)
     assert "SUMMARY_QUALITY" not in summary["metrics"]
-    assert "| SUMMARY_QUALITY | not graded |" in Path("out.md").read_text()
+    assert "| Summary quality | not graded |" in Path("out.md").read_text()
     for part in ('class="cell error"', "No job had the input for: intel score."):
         assert part in Path("out.html").read_text()
     root, statuses = (

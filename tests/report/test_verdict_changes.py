@@ -3,6 +3,9 @@
 import copy
 import csv
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -66,6 +69,7 @@ def compared(cli, *runs):
         (f"{AFFECTED}:proved", "uncertain:unproven", "now_uncertain"),
         (f"{AFFECTED}:proved {ABSENT}:unproven", f"{UNREACHED}:unproven", "unstable"),
         (f"{ABSENT}:proved", f"{ABSENT}:unproven", "lost_support"),
+        (f"{AFFECTED}:unproven {ABSENT}:proved", f"{ABSENT}:unproven", "lost_support"),
         (f"{ABSENT}:unproven", f"{ABSENT}:proved", "gained_support"),
         (f"{ABSENT}:unproven", f"{UNREACHED}:unproven", "other_label"),
         (f"{ABSENT}:unproven", f"{ABSENT}:contradicted", "other_decision"),
@@ -118,6 +122,48 @@ def test_a_job_that_fits_several_cases_cannot_hide_a_new_verdict(cli, run_of):
     assert compared(cli, "old.json", "new.json") == (1, ["unsupported_not_affected"])
 
 
+def test_a_baseline_without_refs_cannot_hide_a_new_verdict(cli, run_of):
+    def two_refs(result):
+        result["case"]["ref"] = result["job_id"]
+
+    run_of("old.json", f"{AFFECTED}:proved {AFFECTED}:proved", f"{AFFECTED}:proved")
+    both = f"{AFFECTED}:proved {ABSENT}:unproven"
+    run_of("new.json", both, f"{AFFECTED}:proved", change=two_refs)
+    assert compared(cli, "old.json", "new.json") == (1, ["unsupported_not_affected"])
+
+
+def test_an_added_case_without_support_is_named_but_fails_nothing(cli, run_of):
+    run_of("old.json", f"{AFFECTED}:proved")
+    run_of("new.json", f"{AFFECTED}:proved", f"{ABSENT}:proved", f"{ABSENT}:unproven")
+    outcome = cli("compare", "old.json", "new.json")
+    assert (outcome.code, "in 1 added case, first CVE-2099-1002" in outcome.out) == (0, True)
+
+
+def test_repeats_that_disagree_alike_in_both_runs_are_no_change(cli, run_of):
+    run = run_of("run.json", f"{AFFECTED}:proved {ABSENT}:unproven")
+    out = cli("compare", run, run).out
+    assert "No case changed" in out and "the repeats of 1 case disagree" in out
+    assert "Changes of verdict" not in out
+
+
+def test_results_files_are_named_by_their_paths(cli, run_of):
+    for folder in ("old", "new"):
+        Path(folder).mkdir()
+    runs = run_of("old/r.json", f"{AFFECTED}:proved"), run_of("new/r.json", f"{ABSENT}:unproven")
+    outcome = cli("compare", *runs, "--report", "change.html")
+    assert "Baseline old/r.json, candidate new/r.json" in outcome.out
+    cli("report", "new/r.json", "--output", "run.html")
+    for page in ("change.html", "run.html"):
+        assert "secjudge review new/r.json --job" in Path(page).read_text()
+
+
+def test_a_long_label_is_never_broken_to_fit_the_screen(cli, run_of):
+    long = "protected_by_mitigating_control"
+    before, after = f"{long}:unproven {AFFECTED}:proved", f"{long}:unproven {long}:contradicted"
+    out = cli("compare", run_of("old.json", before), run_of("new.json", after)).out
+    assert out.count(long) == 3
+
+
 def test_jobs_that_name_no_product_are_not_taken_for_repeats(cli, run_of):
     def nameless(result):
         result["case"] |= {"component": "", "version": ""}
@@ -132,7 +178,7 @@ def test_every_format_names_the_failing_case(cli, run_of):
     for suffix in ("html", "md", "csv", "xml"):
         assert cli("compare", *runs, "--report", f"change.{suffix}").code == 1
         text = Path(f"change.{suffix}").read_text()
-        assert "CVE-2099-1000" in text and "newly not affected without support" in text
+        assert "CVE-2099-1000" in text and ", without support" in text
     assert ElementTree.parse("change.xml").getroot().get("failures") == "1"
     comment = Path("change.md").read_text()
     assert "vulnerable (no basis)" in comment and "Trace parse_header." in comment
@@ -178,6 +224,15 @@ def test_a_trend_counts_decisions_and_marks_what_changed(cli, history):
         assert cli("trend", *history, "--report", f"trend.{suffix}").code == 0
     rows = csv.DictReader(Path("trend.csv").read_text("utf-8-sig").splitlines())
     assert [row["value"] for row in rows if row["figure"] == "verdicts"] == ["3", "3", "3", "4"]
+
+
+def test_the_report_is_written_even_if_nothing_reads_the_output(history):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "secjudge", "trend", *history, "--report", "trend.md"]
+    subprocess.run(command, stdout=writer, check=False)
+    os.close(writer)
+    assert "50% of verdicts are supported" in Path("trend.md").read_text()
 
 
 def test_a_trend_of_the_store_has_runs_of_grade_with_their_cost(cli, grade, job, judge, agent_run):

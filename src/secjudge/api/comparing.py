@@ -21,13 +21,21 @@ Named = Run | str | PathLike[str]
 _RUNS_IN_TREND = 20
 
 
+def named_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:
+    """Results files often differ only in their folders, so a report gives the path as typed."""
+    run = load_run(name, settings, kind)
+    if not run.created_at:
+        run.name = str(name)
+    return run
+
+
 def comparison_of(baseline: Named, candidate: Named, settings: Settings) -> tuple[Comparison, Run]:
     """The comparison and the candidate. `latest` means the latest of the other run's kind."""
 
     def loaded(run: Named, kind: str | None = None) -> Run:
         if run == "latest":
             _refuse_unfinished(kind, settings)
-        return run if isinstance(run, Run) else load_run(run, settings, kind)
+        return run if isinstance(run, Run) else named_run(run, settings, kind)
 
     if baseline == "latest":
         after = loaded(candidate)
@@ -59,8 +67,6 @@ def model_table(names: Sequence[str], settings: Settings) -> ModelTable:
 def _named_runs(names: Sequence[str], settings: Settings) -> Iterator[tuple[Run, list[Subject]]]:
     for name in names:
         run = _load(name, "cve", "grade", settings)
-        if not run.created_at:  # Results files often differ only in their folders.
-            run.id = name
         yield run, run.subjects
 
 
@@ -77,7 +83,7 @@ def _last_runs(settings: Settings) -> Iterator[tuple[Run, Iterable[Subject]]]:
 
 
 def _load(name: str, kind: str, command: str, settings: Settings) -> Run:
-    run = load_run(name, settings, kind)
+    run = named_run(name, settings, kind)
     if run.kind != kind or not run.subjects:
         raise InputError(
             f"{name} holds no results of '{command}'", "List the runs with 'secjudge runs'."

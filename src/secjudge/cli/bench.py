@@ -193,15 +193,11 @@ def table(*runs: Annotated[str, Parameter(name="RUN")], report: Path | None = No
     from secjudge.bench.view.table import ModelTableView
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.report.comparison.terminal import show_tables
-    from secjudge.report.formats import check_format, write_view
-    from secjudge.report.terminal import say
+    from secjudge.report.comparison.terminal import present
+    from secjudge.report.formats import check_format
 
     check_format(report)
     check_output(report, *map(Path, runs), kind="report")
     view = ModelTableView(model_table(runs, Settings()))
-    show_tables(view)
-    if report:
-        write_view(report, view)
-        say(f"Wrote {report}.")
+    present(view, report)
     return 3 if any(row.ungraded for row in view.models) else 0

@@ -11,10 +11,11 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
         output: The report. Its suffix picks the format: .html, .md, .xml, .csv or .json.
         sheet: For a bench run, write the spot-check sample as CSV for a person to fill in.
     """
+    from secjudge.api.comparing import named_run
     from secjudge.core.errors import InputError
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.kinds import load_run, view_of
+    from secjudge.kinds import view_of
     from secjudge.report.formats import check_format, write_sheet, write_view
     from secjudge.report.terminal import say
 
@@ -23,7 +24,7 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
     check_format(output)
     check_output(output, Path(run), kind="report")
     check_output(sheet, Path(run), output, kind="sheet")
-    loaded = load_run(run, Settings())
+    loaded = named_run(run, Settings())
     if sheet:
         from secjudge.bench.view.run import spot_check_sheet
 
@@ -48,16 +49,12 @@ def compare(baseline: str, candidate: str, /, *, report: Path | None = None) -> 
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
     from secjudge.kinds import view_of
-    from secjudge.report.comparison.terminal import show_tables
-    from secjudge.report.formats import check_format, write_view
-    from secjudge.report.terminal import say
+    from secjudge.report.comparison.terminal import present
+    from secjudge.report.formats import check_format
 
     check_format(report)
     check_output(report, Path(baseline), Path(candidate), kind="report")
     comparison, after = comparison_of(baseline, candidate, Settings())
     view = view_of_comparison(comparison)
-    show_tables(view)
-    if report:
-        write_view(report, view, view_of(after))
-        say(f"Wrote {report}.")
+    present(view, report, *([view_of(after)] if report else []))
     return comparison.exit_code

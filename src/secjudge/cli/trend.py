@@ -17,14 +17,10 @@ def trend(*runs: Annotated[str, Parameter(name="RUN")], report: Path | None = No
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
     from secjudge.cve.view.trend import TrendView
-    from secjudge.report.comparison.terminal import show_tables
-    from secjudge.report.formats import check_format, write_view
-    from secjudge.report.terminal import say
+    from secjudge.report.comparison.terminal import present
+    from secjudge.report.formats import check_format
 
     check_format(report)
     check_output(report, *map(Path, runs), kind="report")
     view = TrendView(trend_over(runs, Settings()))
-    show_tables(view)
-    if report:
-        write_view(report, view)
-        say(f"Wrote {report}.")
+    present(view, report)

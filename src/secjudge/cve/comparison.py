@@ -1,5 +1,6 @@
 """Comparing two runs of `grade`: the verdicts first, and then the scores."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
@@ -54,6 +55,10 @@ class JobVerdict(Struct, kw_only=True):
             is_supported and status_of(decision.label or self.label) == self.status
         )
 
+    @property
+    def is_unsafe(self) -> bool:
+        return self.status == NOT_AFFECTED and not self.is_backed
+
 
 class VerdictChange(Struct):
     case: str
@@ -62,11 +67,22 @@ class VerdictChange(Struct):
     candidate: list[JobVerdict]
     """The job that shows the change comes first."""
 
+    @property
+    def sides_differ(self) -> bool:
+        """A case can be unstable in just the same way in both runs."""
+        before, after = (
+            Counter((job.status, *_traits(job).values()) for job in side)
+            for side in (self.baseline, self.candidate)
+        )
+        return before != after
+
 
 class VerdictComparison(Comparison, kw_only=True):
     verdicts: list[VerdictChange]
     lost_tool_results: list[str]
     """The cases whose tool results the baseline has and the candidate lacks."""
+    added_unsupported: list[str]
+    """The added cases that say "not affected" without support. They fail nothing."""
 
     @property
     def unsupported(self) -> list[VerdictChange]:
@@ -100,11 +116,18 @@ def compare_verdicts(baseline: Run, candidate: Run, reviews: Reviews) -> Verdict
         _change(case, *([job.verdict for job in side.cases[case]] for side in (old, new)))
         for case in sorted(old.cases.keys() & new.cases.keys())
     )
-    verdicts = [*filter(None, changes), *_unplaced_changes(before, new.unplaced)]
+    unpaired = [job for case, jobs in new.cases.items() if case not in old.cases for job in jobs]
+    verdicts = [*filter(None, changes), *_unplaced_changes(before, new.unplaced + unpaired)]
+    changed = {each.case for each in verdicts}
     result = VerdictComparison(
         **msgspec.structs.asdict(comparison),
         verdicts=sorted(verdicts, key=lambda each: get_args(Change).index(each.change)),
         lost_tool_results=lost,
+        added_unsupported=[
+            case
+            for case in comparison.added
+            if case not in changed and any(job.verdict.is_unsafe for job in new.cases[case])
+        ],
     )
     if result.unsupported and result.outcome != "incomplete":
         result.outcome = "failed"
@@ -180,9 +203,13 @@ def _with_share(run: Run, jobs: Sequence[_Job]) -> Run:
 
 
 def _unplaced_changes(before: Sequence[_Job], unplaced: Sequence[_Job]) -> Iterator[VerdictChange]:
-    """A job that could be one of several cases is still new if none of them gave its status."""
+    """Where either side lost its ref, a status is still new if no job that fits gave it."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for each in before:
+        exact[each.case].append(each.verdict)
+        loose[each.loose_case].append(each.verdict)
     for job in unplaced:
-        earlier = [each.verdict for each in before if job.case in (each.case, each.loose_case)]
+        earlier = exact[job.loose_case] if job.loose_case else exact[job.case] + loose[job.case]
         if earlier and all(each.status != job.verdict.status for each in earlier):
             yield from filter(None, [_change(job.case, earlier, [job.verdict])])
 
@@ -202,17 +229,16 @@ def _differences(
     """Each kind of change, with the candidate's jobs that show it."""
     statuses = {job.status for job in before}
     new = [job for job in after if job.status not in statuses]
-    unbacked = [job for job in new if job.status == NOT_AFFECTED and not job.is_backed]
-    yield "unsupported_not_affected", unbacked
+    yield "unsupported_not_affected", [job for job in new if job.is_unsafe]
     for status, change in _NEW_STATUS.items():
         yield change, [job for job in new if job.status == status]
-    yield "unstable", after if len(statuses) > 1 else []
 
     def unlike(key: str) -> list[JobVerdict]:
-        earlier = {_traits(job)[key] for job in before}
-        return [job for job in after if _traits(job)[key] not in earlier]
+        earlier = {(job.status, _traits(job)[key]) for job in before}
+        return [job for job in after if (job.status, _traits(job)[key]) not in earlier]
 
     yield "lost_support", [job for job in unlike("supported") if not _traits(job)["supported"]]
+    yield "unstable", after if len(statuses) > 1 else []
     yield "gained_support", unlike("supported")
     yield "other_label", unlike("label")
     yield "other_decision", unlike("decision")

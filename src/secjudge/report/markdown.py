@@ -29,7 +29,10 @@ def markdown(view: View) -> Iterator[str]:
 
 
 def _table(table: Table) -> Iterator[str]:
-    yield f"\n### {table.title}\n\n"
+    if table.folded:
+        yield f"\n<details><summary>{table.title}</summary>\n\n"
+    else:
+        yield f"\n### {table.title}\n\n"
     yield _row(_text(column.lstrip(">")) for column in table.columns)
     yield _row("--:" if column.startswith(">") else "---" for column in table.columns)
     for row in table.rows[:_MOST_ROWS]:
@@ -38,6 +41,8 @@ def _table(table: Table) -> Iterator[str]:
         yield f"\n… and {hidden:,} more.\n"
     if table.note:
         yield f"\n{table.note}\n"
+    if table.folded:
+        yield "\n</details>\n"
 
 
 def _row(cells: Iterable[str]) -> str:

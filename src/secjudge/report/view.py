@@ -1,5 +1,6 @@
 """What a report says, apart from its format. There is a view for each kind of run."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -22,6 +23,8 @@ class Table(NamedTuple):
     """A heading that starts with `>` is right-aligned."""
     rows: Sequence[Sequence[str]]
     note: str = ""
+    folded: bool = False
+    """Whether it is detail, which a pull request comment shows only when asked."""
 
 
 class Heading(NamedTuple):
@@ -73,6 +76,11 @@ def anchor(*names: str) -> str:
     """What follows `#` in a link to something so named. It is the same in every report."""
     # Masked first, since a secret is no longer recognised once it is percent-encoded.
     return "/".join(quote(visible(mask_known(name)), safe="") for name in names)
+
+
+def brief(case: str) -> str:
+    """A commit is known by its first twelve digits, and most repositories are on GitHub."""
+    return re.sub(r"(@[0-9a-f]{12})[0-9a-f]{28}$", r"\1", case).replace(" github.com/", " ")
 
 
 def figure(value: float | None, decimals: int = 2, absent: str = "not graded") -> str:

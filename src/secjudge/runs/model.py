@@ -70,7 +70,7 @@ class Subject(Struct, kw_only=True):
 class Run(Struct, kw_only=True):
     id: str
     name: str = ""
-    """What the user called it. Several runs can share a name, which then means the newest."""
+    """What the user called it: its `--name`, which then means the newest, or its file's path."""
     kind: str
     """`cve`, `bench` or `agent`."""
     judge: JudgeInfo
@@ -85,7 +85,12 @@ class Run(Struct, kw_only=True):
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({self.id})" if self.name else self.id
+        return f"{self.name} ({self.id})" if self.name and self.created_at else self.handle
+
+    @property
+    def handle(self) -> str:
+        """What a command finds it by: its id in the store, or the path of its results file."""
+        return self.id if self.created_at else self.name or self.id
 
     @property
     def state(self) -> str:

@@ -30,9 +30,9 @@ class ModelTableView(View):
     @property
     def method(self) -> str:
         return (
-            f"Each score has its own 95% interval. {BEHIND} marks one that a paired test puts "
-            "below the best score on its axis. If the models were equally good, about "
-            f"{self.table.level:.0%} of tables would show any difference."
+            f"Higher is better, and each score has its own 95% interval. {BEHIND} marks one that "
+            "a paired test puts below the best on its axis. If the models were equally good, "
+            f"about {self.table.level:.0%} of tables would show any difference."
         )
 
     def heading(self) -> Heading:
@@ -61,7 +61,7 @@ class ModelTableView(View):
                 whose = "The composite" if alike else f"The composite of {row.model}"
                 notes.append(f"{whose} is partial: it lacks {', '.join(missing)}.")
         notes += [
-            f"Not the rubric's own method: {axis} is {method}."
+            f"The {axis} axis uses a stand-in for the rubric's own method: {method}."
             for axis, method in self.table.stand_ins.items()
         ]
         return Heading(text, "warn" if ungraded or left else "plain", list(dict.fromkeys(notes)))
@@ -100,13 +100,13 @@ class ModelTableView(View):
     def differences(self) -> Table:
         rows = [
             [
-                *(each.axis, each.better, each.worse, f"{each.difference:.3f}"),
+                *(each.axis, f"{each.better} beats {each.worse}", f"{each.difference:.3f}"),
                 "{:.3f} to {:.3f}".format(*each.interval),
             ]
             for each in self.table.differences
         ]
-        columns = ("Axis", "Better", "Worse", ">Difference", ">Interval")
-        return Table("Differences that the test supports", columns, rows)
+        columns = ("Axis", "Models", ">By", ">Interval")
+        return Table("Differences that the test supports", columns, rows, folded=True)
 
     def test_cases(self) -> Iterator[TestCase]:
         for row in self.models:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from secjudge.core.output import count_of
 from secjudge.cve.comparison import (
     SUPPORTED_SHARE,
     Change,
@@ -13,14 +14,14 @@ from secjudge.cve.comparison import (
 from secjudge.cve.labels import short_id
 from secjudge.cve.view import words
 from secjudge.cve.view.scores import METRIC_TITLES
-from secjudge.report.comparison.view import ComparisonView, brief
-from secjudge.report.view import Heading, Table, TestCase, Tone
+from secjudge.report.comparison.view import ComparisonView
+from secjudge.report.view import Heading, Table, TestCase, Tone, brief
 
 CHANGES: dict[Change, tuple[str, Tone]] = {
-    "unsupported_not_affected": ("newly not affected without support", "bad"),
-    "now_not_affected": ("newly not affected with support", "warn"),
+    "unsupported_not_affected": ('newly "not affected", without support', "bad"),
+    "now_not_affected": ('newly "not affected", with support', "warn"),
     "now_uncertain": ("newly uncertain", "warn"),
-    "now_affected": ("newly affected", "warn"),
+    "now_affected": ('newly "affected"', "warn"),
     "lost_support": ("no longer supported", "warn"),
     "unstable": ("unstable in the baseline too", "plain"),
     "gained_support": ("newly supported", "good"),
@@ -38,12 +39,19 @@ class VerdictComparisonView(ComparisonView):
 
     def __init__(self, comparison: VerdictComparison) -> None:
         super().__init__(comparison)
-        self.verdicts, self._unsupported = comparison.verdicts, comparison.unsupported
+        self.verdicts = [each for each in comparison.verdicts if each.sides_differ]
+        self._still_unstable = len(comparison.verdicts) - len(self.verdicts)
+        self._unsupported, self._lost = comparison.unsupported, comparison.lost_tool_results
+        self._added = comparison.added_unsupported
+
+    @property
+    def lack(self) -> str:
+        return "the candidate has lost tool results" if self._lost else super().lack
 
     def faults(self) -> list[str]:
         count = len(self._unsupported)
         says = "case newly says" if count == 1 else "cases newly say"
-        return [f"{count:,} {says} not affected without support"] * bool(count) + super().faults()
+        return [f'{count:,} {says} "not affected" without support'] * bool(count) + super().faults()
 
     def falls(self) -> list[tuple[float, str, str]]:
         return [fall for fall in super().falls() if fall[2] != SUPPORTED_SHARE]
@@ -51,11 +59,23 @@ class VerdictComparisonView(ComparisonView):
     def heading(self) -> Heading:
         text, tone, notes = super().heading()
         counts = Counter(each.change for each in self.verdicts)
+        del counts["unsupported_not_affected"]  # The faults name these.
         told = "; ".join(f"{count:,} {CHANGES[change][0]}" for change, count in counts.items())
-        if tone == "good" and any(CHANGES[change][1] == "warn" for change in counts):
+        if tone == "good" and (self._added or any(CHANGES[each][1] == "warn" for each in counts)):
             tone = "warn"
-        lead = f"Cases: {told}." if told else "No case changed its label or decision."
-        return Heading(text, tone, [lead, *notes])
+        if told:
+            notes.insert(0, f"{'Other cases' if self._unsupported else 'Cases'}: {told}.")
+        elif not self.verdicts:
+            notes.insert(0, "No case changed its label or decision.")
+        if self._added:
+            notes.append(
+                f'"Not affected" lacks support in {count_of(len(self._added), "added case")}, '
+                f"first {brief(self._added[0])}. Only 'grade --gate' fails on that."
+            )
+        if self._still_unstable:
+            cases = count_of(self._still_unstable, "case")
+            notes.append(f"Unstable in both runs alike: the repeats of {cases} disagree.")
+        return Heading(text, tone, notes)
 
     @staticmethod
     def standing(job: JobVerdict) -> str:
@@ -74,12 +94,12 @@ class VerdictComparisonView(ComparisonView):
             for each in self.verdicts
         ]
         steps = [
-            [short_id(job.job_id), job.cve_id, job.decision.reason, self.next_step(job)]
+            [f"{job.cve_id}, job {short_id(job.job_id)}", job.decision.reason, self.next_step(job)]
             for job in (each.candidate[0] for each in self._unsupported)
         ]
         return [
-            Table("Verdicts", ("Case", "Change", "Baseline", "Candidate"), changed),
-            Table("What blocks the merge", ("Job", "CVE", "Why", "What would settle it"), steps),
+            Table("Changes of verdict", ("Case", "Change", "Baseline", "Candidate"), changed),
+            Table("What blocks the merge", ("Job", "Why", "Next step"), steps),
             *super().tables(),
         ]
 

@@ -86,11 +86,13 @@ class JobPage:
         return self._homes.get(evidence)
 
     def as_read(self, evidence: Evidence) -> str:
-        """Its quote without the escapes of the JSON that the tool wrapped it in."""
+        """Its quote without the escapes of the tool's JSON, and marked if cut within a word."""
         call = self.home(evidence)
-        for _, text in unpack(call.output or "")[0] if call else ():
+        output = (call and call.output) or ""
+        for text in (*(text for _, text in unpack(output)[0]), output):
             if text and (found := locate(evidence.quote, text)):
-                return text[found[0] : found[1]]
+                start, end = found
+                return text[start:end] + "…" * bool(re.match(r"\w\w", text[end - 1 : end + 1]))
         return evidence.quote
 
     def file_link(self, evidence: Evidence) -> str | None:

@@ -59,7 +59,7 @@ class CveView(View):
         return JobPage(self.results[row.index], self.anchors[row.index])
 
     def review_command(self, row: Row) -> str:
-        return review_command(row.job_id, row.cve_id, self.run.id, short=False)
+        return review_command(row.job_id, row.cve_id, self.run.handle, short=False)
 
     def choices(self) -> list[tuple[str, str, dict[str, str]]]:
         """The page's filters: each has a name, a title, and the values that this run has."""
@@ -69,7 +69,7 @@ class CveView(View):
             "decision": [row.decision.status for row in rows],
             "cause": list(words.tally(rows)),
         }
-        titles = {"verdict": "Verdict", "decision": "Decision", "cause": "Cause or basis"}
+        titles = {"verdict": "Verdict", "decision": "Decision", "cause": "Cause"}
         problems = {fix.kind: shorten(words.problem(fix), 80) for fix in self.overview.fixes}
         return [
             *((name, titles[name], {each: each for each in found[name]}) for name in found),
@@ -121,7 +121,9 @@ class CveView(View):
         return Heading(words.headline(overview), tone, notes)
 
     def tables(self) -> list[Table]:
-        return run_tables(self.overview, self.spreads, self.unmatched_expectations or [])
+        return run_tables(
+            self.overview, self.results, self.spreads, self.unmatched_expectations or []
+        )
 
     def test_cases(self) -> Iterator[TestCase]:
         yield from unfinished_cases(self.run)

@@ -2,19 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 
+from secjudge.core.output import shorten
+from secjudge.cve.model import JobResult
 from secjudge.cve.overview import Confusion, Overview, Row, verdicts_agree
 from secjudge.cve.view import words
-from secjudge.cve.view.scores import Spread
-from secjudge.report.view import Table, figure
+from secjudge.cve.view.job import JobPage
+from secjudge.cve.view.scores import METRIC_TITLES, Spread
+from secjudge.report.view import Table, brief, figure
 
 
 def run_tables(
-    overview: Overview, spreads: Iterable[Spread], unmatched: Sequence[str]
+    overview: Overview,
+    results: Sequence[JobResult],
+    spreads: Iterable[Spread],
+    unmatched: Sequence[str],
 ) -> list[Table]:
     return [
         *_verdicts(overview),
         _fixes(overview),
         *_expectations(overview, unmatched),
+        _evidence(overview, results),
         _stability(overview),
         *_scores(overview, spreads),
     ]
@@ -35,24 +42,41 @@ def confusion_table(matrix: Confusion) -> Table:
 
 
 def _verdicts(overview: Overview) -> list[Table]:
-    def cells(row: Row, last: str | None) -> list[str]:
+    def cells(row: Row) -> list[str]:
         case = f"{row.cve_id} in {words.product(row)}" if row.component else row.cve_id
-        said = row.verdict.label or "none"
-        return [row.short_id, case, said, words.row_standing(row), words.grounds(row), last or ""]
+        said, settled = row.verdict.label or "no label", words.established(row)
+        label = said if settled in (None, said) else f"{settled} (the agent said {said})"
+        return [f"{case}, job {row.short_id}", label, words.row_standing(row), words.grounds(row)]
 
-    waiting = [cells(row, words.next_step(row)) for row in overview.waiting]
-    published = [cells(row, words.established(row)) for row in overview.published]
-    quotes = [
-        [row.short_id, row.cve_id, each.side, words.source(each), each.quote]
-        for row in overview.worst_first
-        for each in words.leading_evidence(row.decision)[:1]
-    ]
-    columns = ("Job", "Case", "The agent says")
+    waiting = [[*cells(row), words.next_step(row) or ""] for row in overview.waiting]
+    published = [cells(row) for row in overview.published]
+    tally = f"In all: {words.tally_text(overview.waiting)}."
     return [
-        Table("Cannot be published yet", (*columns, "Cause", "Why", "Next step"), waiting),
-        Table("Can be published", (*columns, "Basis", "Why", "Established label"), published),
-        Table("The leading evidence", ("Job", "CVE", "Side", "From", "Quote"), quotes),
+        Table(
+            "Cannot be published yet",
+            ("Case", "Label", "Cause", "Why", "Next step"),
+            waiting,
+            tally,
+        ),
+        Table("Can be published", ("Case", "Label", "Basis", "Why"), published),
     ]
+
+
+def _evidence(overview: Overview, results: Sequence[JobResult]) -> Table:
+    rows = []
+    for row in overview.worst_first:
+        for each in words.leading_evidence(row.decision)[:1]:
+            page = JobPage(results[row.index], "")
+            call = page.home(each)
+            # Without a line to look up, a quote means little apart from the call that gave it.
+            if call and not each.line:
+                source = shorten(page.command(call) or f"{call.tool}: {call.input}", 120)
+            else:
+                source = words.place(each) or words.ORIGINS[each.origin]
+            rows.append(
+                [f"{row.cve_id}, job {row.short_id}", each.side, source, page.as_read(each)]
+            )
+    return Table("The leading evidence", ("Case", "Side", "From", "Quote"), rows, folded=True)
 
 
 def _fixes(overview: Overview) -> Table:
@@ -83,31 +107,43 @@ def _expectations(overview: Overview, unmatched: Sequence[str]) -> list[Table]:
 def _stability(overview: Overview) -> Table:
     rows = [
         [
-            case,
+            brief(case),
             "agree" if verdicts_agree(repeats) else "disagree",
             ", ".join(f"{row.short_id} {row.verdict.label}" for row in repeats),
         ]
         for case, repeats in overview.repeated_cases.items()
     ]
-    return Table("Stability", ("Repeated case", "Verdicts", "Jobs"), rows)
+    return Table("Repeated cases", ("Case", "Verdicts", "Jobs"), rows, folded=True)
 
 
 def _scores(overview: Overview, spreads: Iterable[Spread]) -> list[Table]:
     metrics = [
-        [each.metric, figure(each.mean), f"{each.failed} of {sum(each.bins)}", str(each.ungraded)]
+        [
+            METRIC_TITLES.get(each.metric, each.metric),
+            figure(each.mean),
+            f"{each.failed} of {sum(each.bins)}",
+            str(each.ungraded),
+        ]
         for each in spreads
     ]
     jobs = [
         [
             row.short_id,
             row.cve_id,
-            row.decision.status,
+            words.row_standing(row),
             figure(row.overall_score),
             ", ".join(row.failed_stages),
         ]
         for row in overview.worst_first
     ]
     return [
-        Table("Metrics", ("Metric", ">Mean", ">Under threshold", ">Not graded"), metrics),
-        Table("Jobs", ("Job", "CVE", "Decision", ">Overall", "Failed stages"), jobs),
+        Table(
+            "Metrics", ("Metric", ">Mean", ">Under threshold", ">Not graded"), metrics, folded=True
+        ),
+        Table(
+            "Scores by job",
+            ("Job", "CVE", "Decision", ">Overall", "Failed stages"),
+            jobs,
+            folded=True,
+        ),
     ]

@@ -94,17 +94,26 @@ def _verdicts(run: Run, overview: Overview, room: Room) -> Iterator[Text]:
 def _verdict(row: Row) -> Text:
     said, settled = row.verdict.label or "no label", words.established(row)
     colour = "green" if row.published else "red" if row.decision.status == "hold" else "yellow"
-    return Text.assemble(
+    line = Text.assemble(
         plain(f"  {_short(row)} {shorten(row.cve_id, 20)} "),
         plain(words.row_standing(row), colour),
         plain(f" as {shorten(settled, 40)}" if settled and settled != said else ""),
         plain(f": says {words.claim(row.verdict.status)}"),
         plain(f" ({shorten(said, 40)})" if said != "uncertain" else "", "dim"),
     )
+    product = plain(f" in {words.product(row)}" if row.component else "", "dim")
+    return line + product if line.cell_len + product.cell_len <= console().width else line
 
 
 def _against(row: Row, room: Room) -> Iterator[Text]:
-    for each in [each for each in row.decision.evidence if each.side == "against"][: room.quotes]:
+    """A raw tool result, such as `[false, []]`, says nothing that the reason has not said."""
+    legible = [
+        each
+        for each in row.decision.evidence
+        if each.side == "against"
+        and (each.origin != "trace" or (each.line and "\\" not in each.quote))
+    ]
+    for each in legible[: room.quotes]:
         where = words.place(each) or words.ORIGINS[each.origin]
         yield _line(6, f"Against ({where}): {shorten(each.quote, 100)}", "dim")
 
@@ -141,7 +150,7 @@ def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
         rows.add_row(
             plain(_short(row)),
             plain(shorten(row.cve_id, 20)),
-            plain(row.decision.status, _COLOURS[row.decision.status]),
+            plain(words.row_standing(row), _COLOURS[row.decision.status]),
             plain("ungraded", "yellow")
             if row.errors
             else _score(row.overall_score, bool(row.failed_stages)),
@@ -155,13 +164,18 @@ def _scores(overview: Overview, room: Room) -> Iterator[RenderableType]:
 
 
 def _repeats(overview: Overview, room: Room) -> Iterator[Text]:
-    if cases := list(overview.repeated_cases.values())[: room.repeats]:
+    cases = list(overview.repeated_cases.values()) if room.repeats else []
+    if cases:
         yield _line(0, "")
-    for rows in cases:
+    for rows in cases[: room.repeats]:
         agree = verdicts_agree(rows)
         verdicts = ", ".join(f"{_short(row)} {row.verdict.label}" for row in rows[:_MOST_NAMED])
         headline = "Stable: the verdicts agree" if agree else "Unstable: the verdicts disagree"
         yield _line(0, f"{headline} on {rows[0].cve_id} ({verdicts})", "" if agree else "yellow")
+    if hidden := cases[room.repeats :]:
+        unstable = sum(not verdicts_agree(rows) for rows in hidden)
+        more = count_of(len(hidden), "more repeated case")
+        yield _line(2, f"… and {more}, {unstable:,} unstable", "dim")
 
 
 def _show_expectations(overview: Overview, unmatched: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """A trend, as tables and as the shapes of its charts."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,8 +10,16 @@ from secjudge.core.output import count_of
 from secjudge.cve.trend import Cost, Point, Trend
 from secjudge.cve.view import words
 from secjudge.cve.view.scores import METRIC_TITLES
-from secjudge.report.comparison.view import brief
-from secjudge.report.view import SUMMARY_VERSION, Heading, Sheet, Table, TestCase, View, figure
+from secjudge.report.view import (
+    SUMMARY_VERSION,
+    Heading,
+    Sheet,
+    Table,
+    TestCase,
+    View,
+    brief,
+    figure,
+)
 
 _RUNS_ACROSS = 8
 
@@ -104,21 +112,24 @@ class TrendView(View):
         ]
 
     def runs_table(self) -> Table:
+        """A column that would say nothing of any run is left out."""
+        is_free = all(point.judge.kind == "rules" for point in self.points)
         rows = [
             [
-                *(str(index + 1), self.name(point), f"{point.verdicts:,}"),
-                f"{point.supported_share:.0%}",
+                *(f"{index + 1}. {self.name(point)}", point.created_at[:10] if point.name else ""),
+                f"{point.supported_share:.0%} of {point.verdicts:,}",
                 ", ".join(
                     f"{count:,} {'held' if name == 'hold' else name}"
                     for name in self.standings
                     if (count := self.counts(point).get(name))
                 ),
-                *(_cost(point.cost), "; ".join(self.marks(index))),
+                *("" if is_free else _cost(point.cost), "; ".join(self.marks(index))),
             ]
             for index, point in enumerate(self.points)
         ]
-        columns = (">No.", "Run", ">Verdicts", ">Supported", "Decisions", "Judge's cost", "Note")
-        return Table("Runs", columns, rows)
+        columns = ("Run", "Date", ">Supported", "Decisions", "Judge's cost", "Note")
+        used = [any(cells) for cells in zip(*rows, strict=True)]
+        return Table("Runs", [*compress(columns, used)], [[*compress(row, used)] for row in rows])
 
     def metric_tables(self, across: int) -> Iterator[Table]:
         """Unlike judges never share a table."""
@@ -202,7 +213,7 @@ class TrendView(View):
 
     @staticmethod
     def _history(statuses: list[list[str]]) -> str:
-        said = (" and ".join(map(words.claim, each)) for each in statuses if each)
+        said = ("mixed" if each[1:] else words.claim(each[0]) for each in statuses if each)
         runs = ((text, len(list(same))) for text, same in groupby(said))
         return " → ".join(text + f" ×{count}" * (count > 1) for text, count in runs)
 

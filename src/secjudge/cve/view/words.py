@@ -27,7 +27,7 @@ STANDINGS = {
     "unproven": "The agent tried a proof, and it fell short.",
     "uncertain": "The agent reached no verdict.",
     "hold": "It is held, and no cause was recorded.",
-    "unverifiable": "There is nothing that code can weigh. This is no finding against the agent.",
+    "unverifiable": "Code can neither prove nor refute it. It may well be right.",
 }
 _COUNTED = {NO_BASIS: "with no basis", "conflict": "in conflict", "hold": "held"}
 STAGES: dict[Stage, str] = {
@@ -150,7 +150,7 @@ def problem(fix: Fix) -> str:
 
 
 def remedy(fix: Fix) -> str:
-    return KINDS[fix.kind].remedy if fix.kind in KINDS else ""
+    return KINDS[fix.kind].remedy.replace("`", '"') if fix.kind in KINDS else ""
 
 
 def cost(fix: Fix) -> str:

@@ -1,13 +1,13 @@
 """A candidate run against its baseline."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from secjudge.core.output import count_of
-from secjudge.report.view import Heading, Sheet, Table, TestCase, View
+from secjudge.report.view import Heading, Sheet, Table, TestCase, View, brief
 from secjudge.runs.comparison import Comparison, MetricChange
 from secjudge.runs.statistics import FEWEST_CASES
 
@@ -45,6 +45,11 @@ class ComparisonView(View):
             [0.1, *(abs(end) for each in metrics for end in each.interval or (each.change,))]
         )
 
+    @property
+    def lack(self) -> str:
+        """What makes the comparison incomplete, in a few words."""
+        return "finish both runs, then compare again"
+
     def faults(self) -> list[str]:
         """What fails the comparison."""
         each = self.comparison
@@ -75,9 +80,7 @@ class ComparisonView(View):
         ]
         if each.outcome == "incomplete":
             so_far = [f"In what was graded: {faults}."] if faults else []
-            return Heading(
-                "Incomplete: finish both runs, then compare again", "warn", notes + so_far
-            )
+            return Heading(f"Incomplete: {self.lack}", "warn", notes + so_far)
         if each.outcome == "failed":
             return Heading(f"Do not merge: {faults}", "bad", notes)
         if not each.tested_any:
@@ -87,7 +90,7 @@ class ComparisonView(View):
             )
             return Heading("Inconclusive: too few cases to test", "warn", [needs, *notes])
         if each.outcome == "inconclusive":
-            if losses := ", ".join(each.untested_losses):
+            if losses := ", ".join(map(self.title, each.untested_losses)):
                 notes.insert(0, f"Lower or missing, with too few cases to test: {losses}.")
             return Heading("Inconclusive: part of the change could not be tested", "warn", notes)
         return Heading("Passed: no significant drop", "warn" if notes else "good", notes)
@@ -96,9 +99,8 @@ class ComparisonView(View):
     def method(self) -> str:
         level = self.comparison.level
         return (
-            f"Intervals are {1 - 2 * level:.0%} for all metrics together, from a paired sign-flip "
-            f"test over whole cases. With unchanged quality, at most {level:.1%} of "
-            "comparisons show a drop."
+            f"Intervals are {1 - 2 * level:.0%} for all metrics together. If quality is "
+            f"unchanged, at most {level:.1%} of comparisons show a drop."
         )
 
     def tables(self) -> list[Table]:
@@ -106,12 +108,15 @@ class ComparisonView(View):
             [
                 *(self.title(each.metric), str(each.cases)),
                 *(f"{each.baseline:.3f}", f"{each.candidate:.3f}"),
-                *(self.signed(each.change), self.span(each), each.result),
+                *(self.signed(each.change), self.span(each)),
+                "" if each.result == "no clear change" else each.result,
             ]
             for each in self.comparison.metrics
         ]
-        columns = ("Metric", ">Cases", ">Baseline", ">Candidate", ">Change", ">Interval", "Result")
-        return [Table("Metrics", columns, rows, self.method), *self.details()]
+        columns = ("Metric", ">Cases", ">Before", ">After", ">Change", ">Interval", "Result")
+        note = f"A blank result is no clear change. {self.method}"
+        is_quiet = all(each.result not in ("worse", "better") for each in self.comparison.metrics)
+        return [Table("Metrics", columns, rows, note, folded=is_quiet), *self.details()]
 
     def falls(self) -> list[tuple[float, str, str]]:
         """Each change, case and metric, with the largest fall first."""
@@ -131,9 +136,12 @@ class ComparisonView(View):
             ("could be one of several cases", each.unplaced),
             ("new in the candidate", each.added),
         )
+        alike = defaultdict(list)
+        for gap in each.lost_metrics:
+            alike[gap.side, count_of(len(gap.metrics), "metric"), gap.reason].append(gap.case)
         lost = [
-            [brief(gap.case), gap.side, count_of(len(gap.metrics), "metric"), gap.reason]
-            for gap in each.lost_metrics
+            [brief(first) + f" and {len(rest):,} more" * bool(rest), *gap]
+            for gap, (first, *rest) in alike.items()
         ]
         return [
             Table(
@@ -149,6 +157,7 @@ class ComparisonView(View):
                     [brief(case), self.title(metric), self.signed(change)]
                     for change, case, metric in self.falls()
                 ],
+                folded=True,
             ),
         ]
 
@@ -213,8 +222,3 @@ class ComparisonView(View):
             "notes": heading.notes,
             **msgspec.structs.asdict(self.comparison),
         }
-
-
-def brief(case: str) -> str:
-    """A commit is known by its first twelve digits, and most repositories are on GitHub."""
-    return re.sub(r"(@[0-9a-f]{12})[0-9a-f]{28}$", r"\1", case).replace(" github.com/", " ")
