@@ -243,6 +243,8 @@ def test_a_withdrawal_counts_unless_the_flaw_stands(decide, start, false_positiv
         ("#%patch7 -p1", "unverifiable"),
         ("%patch70 -p1", "unverifiable"),
         ("%patch7 -p1 -R", "unverifiable"),
+        ("%patch -P 7 -p1\nz.spec:12:%patch -R -P 7", "unverifiable"),
+        ("%autosetup -p1\nz.spec:12:patch -p1 -R < %{PATCH7}", "unverifiable"),
         ("%autosetup -N", "unverifiable"),
     ],
 )
@@ -265,6 +267,14 @@ def test_a_patch_must_be_applied(decide, applied, decision):
 )
 def test_only_a_whole_search_shows_an_absence(decide, language, query, decision):
     assert decide(language, "code_not_present", call("Source Grep", query, "")) == decision
+
+
+@pytest.mark.parametrize(("built", "decision"), [("z.c", "code_absent"), ("z.cc", "unproven")])
+def test_a_search_must_read_each_kind_of_file_that_is_built(decide, built, decision):
+    log = call("Source Grep", "logs:O2", f"build.log:4:cc -O2 -c src/{built} -o z.o")
+    assert (
+        decide("c", "code_not_present", call("Source Grep", "inflate_block", ""), log) == decision
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ def patches_in(excerpts: Sequence[Excerpt], vulnerability: Vulnerability) -> Ite
 def _applies(lines: list[str], patch: int) -> bool:
     if any(line.startswith(("%if", "%else", "%endif")) for line in lines):
         return False  # The condition's value is not known.
-    by_number = rf"%patch(?:| +|.* -P ?)0*{patch}\b(?!.* -R)"
+    by_number = rf"%patch(?:| +|.* -P ?)0*{patch}\b"
+    if any(re.match(rf"(?=.* (?:-R|--reverse)\b)(?:{by_number}|patch )", line) for line in lines):
+        return False
     all_at_once = r"%autosetup\b(?!.* -N)|%autopatch\b(?!.* (?:-[mM]|\d))"
     return any(re.match(f"{by_number}|{all_at_once}", line) for line in lines)
 

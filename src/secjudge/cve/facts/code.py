@@ -1,7 +1,7 @@
 """A fragment of source, with its code told from its comments and strings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple
@@ -91,10 +91,15 @@ def language_of(path: str | None) -> str:
     return _LANGUAGE_OF.get(PurePosixPath(path or "").suffix.lower(), "")
 
 
-def suffixes_of(language: str, description: str) -> set[str]:
-    """Those of the files that can hold a language's functions. Empty when they are not known."""
+def suffixes_of(language: str, description: str, seen: Iterable[str | None]) -> set[str]:
+    """Those of the files that can hold a language's functions. Empty when they are not known.
+
+    Pipelines call C++ "c", so the advisory's words and the paths that were `seen` may tell more.
+    """
     if language == "c" and re.search(r"C\+\+|::", description):
         language = "cpp"
+    elif language == "c" and (of_cpp := [each for each in seen if language_of(each) == "cpp"]):
+        return {".c", ".h", *(PurePosixPath(each or "").suffix for each in of_cpp)}
     return {each for each in _LANGUAGES.get(language, "").split() if each not in (".pyx", ".pyw")}
 
 

@@ -128,7 +128,8 @@ def _weigh_versions(
 def _by_a_whole_search(facts: Facts) -> Argument | None:
     vulnerability = facts.vulnerability
     named = {PurePosixPath(each).suffix for each in vulnerability.files}
-    needed = named or suffixes_of(vulnerability.language, vulnerability.description)
+    seen = (each.path for each in facts.of(Excerpt) if each.owner != "test")
+    needed = named or suffixes_of(vulnerability.language, vulnerability.description, seen)
     whole = [
         each
         for each in facts.of(NoMatch)
