@@ -27,6 +27,8 @@ _LANGUAGE_OF = {suffix: name for name, each in _LANGUAGES.items() for suffix in 
 _LONGEST = 200_000
 # A fragment can start inside a block comment. But `*out = f()` is code.
 _COMMENT_BEGUN_EARLIER = re.compile(r"\A(?:[ \t]*\*(?:[ \t].*)?(?:\n|\Z))+")
+# Pygments knows that `#if 0` is dead, but not that the other side of `#if 1` is.
+_DEAD_ELSE = re.compile(r"(?m)(^# ?if 1[ \t]*\n[^#]*^# ?else\b)([^#]*)(?=^# ?endif\b)")
 _RECEIVER = re.compile(r"(?:[\w$]+(?:\([^()]*\))?\s*(?:\??\.|::|->)\s*)+\Z|[)\]]\s*\.\s*\Z")
 _DECLARES = re.compile(r"(?:\b(?:def|func|function|fn|fun|class)|\bfunc\s*\([^()]*\))\s+\Z")
 _TYPE = re.compile(r"(?:\A|[\n;{}])[ \t]*((?:[\w<>\[\].,]+[\s*&]+)+)\Z")
@@ -113,7 +115,8 @@ def code_of(path: str | None, text: str) -> Code:
     trusts_docstrings = text.count('"""') % 2 == 0
     uncommented, bare = [_blank(text[:begun])], [_blank(text[:begun])]
     kind: Any  # The stubs take it for a tuple of names.
-    for _, kind, value in _lexer(language).get_tokens_unprocessed(text[begun:] + "\n"):
+    live = _DEAD_ELSE.sub(lambda found: found[1] + _blank(found[2]), text[begun:])
+    for _, kind, value in _lexer(language).get_tokens_unprocessed(live + "\n"):
         is_macro = kind in Comment.Preproc or kind in Comment.PreprocFile
         is_comment = (kind in Comment and not is_macro) or (
             kind in String.Doc and trusts_docstrings

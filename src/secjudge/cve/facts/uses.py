@@ -110,6 +110,8 @@ class _File:
         if imported := self.bound.get(root):
             if not self.is_ours(imported):  # The product's own module may pass the symbol on.
                 return "possible" if distinctive else None
+            if not mention.qualifiers and imported.member not in ("", "*", "default", symbol.name):
+                return None  # Another of its functions was imported under this name.
             return "resolved" if self._is_the_symbol(symbol, imported, mention) else "possible"
         if self.language == "python" and mention.qualifiers and root in sys.stdlib_module_names:
             return "likely" if self._names_the_package(root) else None
