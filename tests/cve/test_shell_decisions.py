@@ -41,6 +41,7 @@ def transcript(package, commands):
         ("pillow", [("pip freeze", "pillow==1.2.0\n")], False),
         ("example.com/lib", [REQUIRED], True),
         ("example.com/lib", [("go get -u ./...", ""), REQUIRED], False),
+        ("example.com/lib", [REQUIRED, ("awk /lib/ api/go.mod", f"\t{LIB} v1.0.0\n")], False),
         ("example.com/lib", [("make bump", ""), REQUIRED], False),
         ("example.com/lib", [("sed -n 1,200p go.mod", GO_MOD)], True),
         ("example.com/lib", [("sed -n 1,3p go.mod", GO_MOD)], False),
@@ -59,5 +60,19 @@ def transcript(package, commands):
 def test_commands_prove_only_what_they_show(tmp_path, package, commands, supported):
     path = tmp_path / "run.json"
     path.write_text(json.dumps(transcript(package, commands)))
+    [job] = secjudge.grade(path, judge="rules").subjects
+    assert (job.details["decision"]["status"] == "supported") == supported
+
+
+@pytest.mark.parametrize(
+    ("folder", "result", "supported"),
+    [("/tmp/app", {}, True), ("/tmp/app/api", {}, False), ("/tmp/app", {"agentId": "lost"}, False)],
+)
+def test_a_session_proves_from_its_root_and_only_when_whole(tmp_path, folder, result, supported):
+    messages = transcript(LIB, [(f"cd {folder} && cat go.mod", GO_MOD), ("ls", "")])
+    log = [{"type": "user", "message": each, "cwd": "/tmp/app"} for each in messages]
+    log[-2]["toolUseResult"] = result
+    path = tmp_path / "run.json"
+    path.write_text(json.dumps(log))
     [job] = secjudge.grade(path, judge="rules").subjects
     assert (job.details["decision"]["status"] == "supported") == supported

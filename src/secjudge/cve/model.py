@@ -24,6 +24,8 @@ class ToolCall(Struct, kw_only=True):
     """The id of its span or, in a transcript, of the call."""
     thought: str = ""
     """The agent's reasoning just before the call."""
+    checkout: str | None = None
+    """The folder in which the agent was started, which is taken for the product's root."""
     refusal: str | None = None
     """Why the pipeline refused the step, after the tool had run."""
 

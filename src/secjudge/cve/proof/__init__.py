@@ -71,6 +71,7 @@ def _what_the_trace_lacks(analysis: Analysis, facts: Facts) -> tuple[str, str] |
         why = analysis.no_checklist_reason or ""
         return f"There are no tool results to check. {why}".strip(), how_to_settle(facts)
     for number, question in enumerate(analysis.questions, 1):
-        if analysis.trace_generation and not (question.calls_recorded or question.failure):
+        is_traced = analysis.trace_generation or analysis.form == "transcript"
+        if is_traced and not (question.calls_recorded or question.failure):
             return f"The trace has lost calls of question {number}.", again
     return None

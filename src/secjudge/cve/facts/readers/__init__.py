@@ -32,8 +32,10 @@ Reader = Callable[[ToolCall], Iterable[Fact] | None]
 def read_all(analysis: Analysis) -> Iterator[list[Fact] | None]:
     """The facts of each call in turn, without those about files that the agent itself changed."""
     checkout = shell.Checkout(analysis.ref)
-    for call in analysis.all_calls:
-        facts = None if call.hearsay else read(call)
+    found = [(call, None if call.hearsay else read(call)) for call in analysis.all_calls]
+    for call, facts in found:  # A later call can show a copy that an earlier one missed.
+        checkout.sightings.add(call, facts or [])
+    for call, facts in found:
         vouched = checkout.vouch(call, facts or [])
         yield None if facts is None else vouched
 

@@ -47,7 +47,9 @@ def analysis_of(transcript: Transcript, job_id: str, named: str | None, where: s
     question = Question(
         question="\n\n".join(talk.prompts),
         answer=_answer(talk),
-        tool_calls=[_tool_call(call, number) for number, call in enumerate(talk.calls, 1)],
+        tool_calls=[
+            _tool_call(call, number, transcript.folder) for number, call in enumerate(talk.calls, 1)
+        ],
         calls_recorded=not (transcript.lacks_calls or talk.has_lost_calls),
     )
     return Analysis(
@@ -111,7 +113,7 @@ def _answer(talk: Conversation) -> str:
     return talk.answer
 
 
-def _tool_call(call: Call, number: int) -> ToolCall:
+def _tool_call(call: Call, number: int, folder: str | None) -> ToolCall:
     hands_over = bool(_HANDS_OVER.fullmatch(call.name))
     return ToolCall(
         tool=call.name,
@@ -120,5 +122,6 @@ def _tool_call(call: Call, number: int) -> ToolCall:
         failed=call.failed,
         span_id=call.id or f"call-{number}",
         thought=call.thought,
+        checkout=folder,
         hearsay=hands_over or call.delegates or bool(_ECHOES_A_MODEL.fullmatch(call.name)),
     )

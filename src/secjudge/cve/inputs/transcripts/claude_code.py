@@ -47,6 +47,7 @@ class _Session:
     def add(self, record: dict[str, Any], aside: bool) -> None:
         talk, uuid = self.transcript.conversation, as_text(record.get("uuid"))
         self.transcript.started = self.transcript.started or record.get("timestamp")
+        self.transcript.folder = self.transcript.folder or as_text(record.get("cwd")) or None
         if uuid and uuid in self._seen:
             return
         self._seen.add(uuid)

@@ -35,6 +35,7 @@ def read(records: Records, file: LogFile) -> Iterator[Transcript]:
             if not transcript.id:
                 transcript.id, transcript.started = session_id, payload.get("timestamp")
                 transcript.repository = first_text(payload, "git.repository_url") or None
+                transcript.folder = first_text(payload, "cwd") or None
                 transcript.ref = first_text(payload, "git.commit_hash") or None
         transcript.conversation.add(_message(record))
     yield _ended(transcript, file)

@@ -20,6 +20,7 @@ class Transcript(Struct, kw_only=True):
     repository: str | None = None
     ref: str | None = None
     """The checkout that the log itself records."""
+    folder: str | None = None
     started: object = None
     lacks_calls: bool = False
     """The log refers to calls that are recorded elsewhere, and were not found."""

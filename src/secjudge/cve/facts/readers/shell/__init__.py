@@ -47,7 +47,7 @@ def read(call: ToolCall) -> list[Fact] | None:
     script = split(asked.command)
     if not script.simple or len(script.pipelines) > _MOST_STEPS:
         return None
-    steps = steps_of(script, normpath(asked.folder))
+    steps = steps_of(script, normpath(asked.folder), call.checkout)
     if not any(step.search or step.listing or step.paths for step in steps):
         return None
     complaining = _take_complaints(steps, output)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from secjudge.cve.facts.readers.shell.output import Output
 from secjudge.cve.facts.readers.shell.search import NO_FILE, Hit
-from secjudge.cve.facts.readers.shell.shown import Line, Shown
+from secjudge.cve.facts.readers.shell.shown import Line, Shown, within
 from secjudge.cve.facts.readers.shell.steps import Step
 
 NUMBERED = re.compile(r" *(\d{1,9})(?:\t|→|$)(.*)")
@@ -181,7 +181,7 @@ def _files(
         if (hit := read[place]) is None or hit is NO_FILE:
             continue
         name, number, text = hit
-        path = normpath(join(step.folder, name or "*"))
+        path = within(step.checkout, normpath(join(step.folder, name or "*")))
         sure = agreed and not re.search(r"[*?{]", path)
         shown = files.setdefault((path, sure), Shown(path, is_file=not step.listing, sure=sure))
         if number is None and step.first and countable:

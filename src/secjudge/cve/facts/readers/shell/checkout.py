@@ -11,7 +11,7 @@ from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.readers.shell.output import json_object
 from secjudge.cve.facts.readers.shell.packages import manifest_of
 from secjudge.cve.facts.readers.shell.script import Command, split
-from secjudge.cve.facts.readers.shell.shown import is_outside
+from secjudge.cve.facts.readers.shell.shown import is_outside, within
 from secjudge.cve.facts.readers.shell.sightings import Sightings
 from secjudge.cve.facts.readers.shell.steps import folder_after
 from secjudge.cve.facts.readers.shell.tools import name_of, path_of, shell_command
@@ -73,8 +73,6 @@ class Checkout:
         # Some shells stay where the last call left them, and a transcript does not say which.
         folder = self._folder
         self._follow(call)
-        if not call.hearsay:
-            self.sightings.add(call, facts)
         facts = [self._weighed(fact) for fact in facts if not self._is_own_work(fact)]
         if folder == "." and not self._may_be_another:
             return facts
@@ -106,7 +104,7 @@ class Checkout:
             for command in (each for line in script.pipelines for each in line.commands):
                 self._write([join(folder, each) for each in self._run(command)])
                 folder = folder_after(command, folder)
-                self._folder = folder_after(command, self._folder)
+                self._folder = within(call.checkout, folder_after(command, self._folder))
         elif _EDITOR.search(name_of(call)):
             arguments = json_object(call.input)
             if arguments.get("command") != "view" and (path := path_of(arguments)):

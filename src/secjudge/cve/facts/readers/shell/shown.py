@@ -104,6 +104,13 @@ class Shown:
         return [Inventory(quote=quote, path=self.path, ecosystem=ecosystem, gap=gap)]
 
 
+def within(checkout: str | None, path: str) -> str:
+    """The path from the product's root, if it lies under it."""
+    if checkout and f"{path}/".startswith(root := f"{checkout.rstrip('/')}/") and root != "/":
+        return path[len(root) :] or "."
+    return path
+
+
 def is_outside(path: str) -> bool:
     """Whether it is unlikely to lie in the product's checkout."""
     return bool(_OUTSIDE.match(path))

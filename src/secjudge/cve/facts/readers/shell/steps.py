@@ -8,6 +8,7 @@ from typing import Literal
 from secjudge.cve.facts.readers.shell.packages import Listing, listing_of
 from secjudge.cve.facts.readers.shell.script import Command, NotUnderstoodError, Script, options_of
 from secjudge.cve.facts.readers.shell.search import Search, search_of
+from secjudge.cve.facts.readers.shell.shown import within
 
 ELSEWHERE = "~"
 """Stands for a folder that the command line does not tell."""
@@ -40,12 +41,13 @@ class Step:
     """Lines that it prints together stand together in the file."""
     ordered: bool = True
     folder: str = "."
+    checkout: str | None = None
     programs: list[str] = field(default_factory=list)
     hides_errors: bool = False
     surely_ran: bool = True
 
 
-def steps_of(script: Script, folder: str) -> list[Step]:
+def steps_of(script: Script, folder: str, checkout: str | None) -> list[Step]:
     steps: list[Step] = []
     for pipeline in script.pipelines:
         commands = pipeline.commands
@@ -53,7 +55,8 @@ def steps_of(script: Script, folder: str) -> list[Step]:
             step = _step(commands)
         except NotUnderstoodError:
             step = Step("anything")
-        step.folder, step.programs = folder, [each.program for each in commands]
+        step.folder, step.checkout = within(checkout, folder), checkout
+        step.programs = [each.program for each in commands]
         step.hides_errors = any(each.hides_errors for each in commands) or (
             any(each.merges_errors for each in commands[:-1])
             and bool(step.sieves or step.prints == "count")
