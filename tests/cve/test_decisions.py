@@ -151,6 +151,7 @@ def test_a_path_must_start_in_shipped_code_that_makes_the_call(decide, caller, d
         ("stencil", [], "package_absent"),
         ("stencil", ["com.acme:stencil:2.3.0"], "unaffected_version"),
         ("stencil", ["com.acme:stencil:2.3.0", "com.acme:stencil:2.2.0"], "contradicted"),
+        ("stencil", ["com.acme:stencil:2.3.0", "com.acme:stencil:3.1"], "unaffected_version"),
         ("stencil", ["com.acme:stencil:2.3.0-RC1"], "contradicted"),
         ("stencil", ["com.acme:stencil:2.3.0", "com.acme:stencil-api:2.3.0"], "unaffected_version"),
         ("stencil", ["com.acme:stencil-all:2.2.0"], "unproven"),

@@ -34,7 +34,8 @@ def read_all(analysis: Analysis) -> Iterator[list[Fact] | None]:
     checkout = shell.Checkout(analysis.ref)
     found = [(call, None if call.hearsay else read(call)) for call in analysis.all_calls]
     for call, facts in found:  # A later call can show a copy that an earlier one missed.
-        checkout.sightings.add(call, facts or [])
+        if call.tool not in PURPOSES:  # The pipeline's results are read whole.
+            checkout.sightings.add(call, facts or [])
     for call, facts in found:
         vouched = checkout.vouch(call, facts or [])
         yield None if facts is None else vouched
