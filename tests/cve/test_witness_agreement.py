@@ -99,6 +99,17 @@ def test_a_call_is_of_the_copy_that_its_own_module_requires(cli, caller, expecte
     assert ruling(decide(cli, "vulnerable", **inputs, sbom=sbom)) == expected
 
 
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [("1.4.0", "proved"), ("1.5.0", "contradicted"), ("^1.4.0", "unverifiable")],
+)
+def test_a_manifest_on_one_line_says_which_version_is_called(cli, version, expected):
+    advisory = record("deepmix", "npm", specific={"affected_functions": ["mergeAll"]})
+    manifest = json.dumps({"dependencies": {"deepmix": version}})
+    source = tree({"package.json": manifest, "a.js": "require('deepmix').mergeAll(a)"})
+    assert ruling(decide(cli, "vulnerable", advisories=advisory, source=source)) == expected
+
+
 def test_a_call_of_the_standard_library_needs_the_go_release(cli):
     source = tree({"main.go": 'package main\nimport "net/http"\nvar a = http.Get(b)'})
     inputs = {"advisories": go_record("Get", module="stdlib", path="net/http"), "source": source}

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice, product
 
+import msgspec
 from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Installed
@@ -37,9 +39,7 @@ def pinned_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
     readers = {each: reader for each in _own_files(tree) if (reader := manifest_of(each))}
     for (path, reader), data in zip(readers.items(), tree.read(list(readers)), strict=True):
         if data and any(word in data.lower() for word in words):
-            texts = enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1)
-            shown = Shown(path, [Line(text, text, number, follows=True) for number, text in texts])
-            for each in reader(shown):
+            for each in reader(Shown(path, _lines(data.decode("utf-8-sig", "replace")))):
                 if isinstance(each, Installed) and vulnerability.resembles(each.package):
                     yield replace(each, quote=each.quote.strip(), origin="source", note=tree.note)
 
@@ -72,6 +72,15 @@ def mentioned_in(
         if len(found) == _MOST_MENTIONS:
             break
     return found
+
+
+def _lines(text: str) -> list[Line]:
+    """The readers take JSON with a field to each line, as npm writes it."""
+    numbered = list(enumerate(text.splitlines(), 1))
+    if len(numbered) == 1:
+        with suppress(msgspec.DecodeError, RecursionError):
+            numbered = [(1, each) for each in msgspec.json.format(text).splitlines()]
+    return [Line(each, each, number, follows=True) for number, each in numbered]
 
 
 def _own_files(tree: Tree) -> list[str]:
