@@ -164,7 +164,7 @@ def test_an_expired_review_is_stale_and_revives_no_earlier_one(cli, run, result,
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--job one", "needs --label and --reason and --reviewer"),
+        ("--job one", "needs --label, --reason, --reviewer"),
         ("--job on --label vulnerable --reason r --reviewer n", "has no job 'on'"),
         ("--job one --label vulnerable --reason r --reviewer n", "several CVEs"),
         ("--job one --cve CVE-2099-3 --label vulnerable --reason r --reviewer n", "is not about"),

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shlex
 from datetime import date
 from pathlib import Path
 
@@ -122,6 +123,23 @@ def test_a_sheet_does_not_vouch_for_evidence_that_it_never_showed(rows, apply, r
     run(result(UUID, "contradicted", cve="CVE-2099-1000", against=["=cmd|x", "a new call"]))
     assert "other evidence" in apply(rows[:1]).err
     assert not REVIEWS.exists()
+
+
+def test_the_command_that_applies_a_sheet_outlives_the_next_run(cli, demo):
+    for name in ("demo-2", "demo-1"):
+        Path(f"{name}.json").write_text(json.dumps(demo[name] | {"questions": []}))
+    cli("grade", "--judge", "rules", "--jobs-file", "demo-2.json")
+    command = shlex.split(cli("review", "--sheet", "my sheet.csv").out.partition("run:")[2])
+    sheet = Path("my sheet.csv")
+    sheet.write_bytes(sheet.read_bytes().replace(b",,,,,", b",vulnerable,Seen.,tester,,", 1))
+    cli("grade", "--judge", "rules", "--jobs-file", "demo-1.json")
+    assert cli(*command[1:]).code == 0
+    assert json.loads(REVIEWS.read_text())["cve_id"] == demo["demo-2"]["cve_id"]
+
+
+def test_csv_is_not_written_under_a_workbooks_name(cli, rows):
+    outcome = cli("review", "run.json", "--sheet", "queue.xlsx")
+    assert "queue.csv" in outcome.err and not Path("queue.xlsx").exists()
 
 
 @given(

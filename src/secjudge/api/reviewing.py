@@ -56,10 +56,16 @@ def record(
     return entry
 
 
-def write_sheet(run: AnyRun, path: Path, settings: Settings) -> int:
-    """Returns how many rows it has."""
+def write_sheet(run: AnyRun, path: Path, settings: Settings) -> tuple[Run, int]:
+    """Returns the run, and how many rows the sheet has."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"The sheet is CSV, which a spreadsheet would not open as {path.name}",
+            f"Name it {path.stem}.csv.",
+        )
     check_output(path, file_of(run), settings.reviews, kind="sheet")
-    return sheet.write_sheet(path, _standings(graded_run(run, settings), settings))
+    loaded = graded_run(run, settings)
+    return loaded, sheet.write_sheet(path, _standings(loaded, settings))
 
 
 def apply_sheet(run: AnyRun, path: Path, settings: Settings) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """`secjudge review` and `vex`."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -54,9 +55,12 @@ def review(
     settings = Settings()
     kept = settings.reviews.name
     if sheet:
-        rows = reviewing.write_sheet(run, sheet, settings)
+        loaded, rows = reviewing.write_sheet(run, sheet, settings)
         say(f"Wrote {sheet}, with {count_of(rows, 'verdict')}.")
-        say("Fill in label, reason and reviewer where you can decide, then give it to --apply.")
+        say("Fill in label, reason and reviewer where you can decide, then run:")
+        # By then, the latest run may be another.
+        named = loaded.id if run == "latest" else run
+        say(f"  {shlex.join(['secjudge', 'review', named, '--apply', str(sheet)])}")
     elif apply:
         decided, new = reviewing.apply_sheet(run, apply, settings)
         known = f" {decided - new:,} more stood there already." if decided > new else ""
@@ -64,7 +68,7 @@ def review(
     elif not by_flags:
         show_queue(reviewing.queue(run, settings))
     elif job is None or label is None or reason is None or reviewer is None:
-        missing = " and ".join(flag for flag, value in needed.items() if value is None)
+        missing = ", ".join(flag for flag, value in needed.items() if value is None)
         raise InputError(f"A review needs {missing} too", "To see the queue, give no flag.")
     else:
         entry = reviewing.record(
@@ -112,7 +116,6 @@ def vex(
 
 def show_demo(results: Path, output: Path) -> int:
     """The demo after its grading: review one verdict, and publish."""
-    import shlex
     import tempfile
 
     from secjudge.api import reviewing
@@ -160,7 +163,8 @@ def show_published(published: "Published", output: Path) -> None:
 
     counts = Counter(each.status for each in published.statements)
     say(
-        f"Wrote {output}, with {count_of(len(published.statements), 'statement')}: "
+        f"Wrote {output} from run {published.run.id}, "
+        f"with {count_of(len(published.statements), 'statement')}: "
         f"{counts['not_affected']:,} not affected, {counts['affected']:,} affected, "
         f"{counts['under_investigation']:,} under investigation."
     )

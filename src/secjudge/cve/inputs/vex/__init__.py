@@ -80,7 +80,7 @@ def _analysis(form: str, cve_id: str, label: str | None, said: list[Said]) -> An
             label=label, status=status_of(label) if label else NOT_AFFECTED, reason=reason
         ),
         advisory=Advisory(packages=packages, ids=ids),
-        no_checklist_reason="A VEX statement has no checklist.",
+        no_checklist_reason="A VEX statement is a bare verdict.",
         synthetic=SYNTHETIC in reason,
     )
     if not label:
