@@ -137,6 +137,8 @@ def test_a_setting_that_names_a_plain_function_of_the_package_is_a_doubt(decide,
         ("cmd/main.go :: func main() { stream(r) }", "contradicted"),
         ("cmd/main.go :: func main() { /* tarkit.ExtractAll(r) */ }", "contradicted"),
         ("cmd/main.go :: func main() { zipkit.ExtractAll(r) }", "contradicted"),
+        ("cmd/main.go :: func run(tarkit *zip.Kit) { tarkit.ExtractAll(r) }", "contradicted"),
+        ("cmd/main.go :: func run(r tarkit.Reader) { tarkit.ExtractAll(r) }", "path"),
         ("cmd/main_test.go :: func TestMain() {", "unproven"),
         ("vendor/github.com/acme/other/o.go :: func Run() {", "unproven"),
     ],
@@ -200,6 +202,31 @@ def test_the_located_function_must_be_the_flawed_one(decide, flawed, located, de
     chain = [False, [f"dependencies-sources/stencil-2.1.0/{located}"]]
     trace = call("Call Chain Analyzer", TARGETS["java"][0], chain)
     assert decide("java", "code_not_reachable", trace, functions=[flawed]) == decision
+
+
+@pytest.mark.parametrize(
+    ("description", "decision"),
+    [
+        ("It affects releases before 2.3.0, and 3.0.0 through 3.1.4.", "unproven"),
+        ("It affects releases before 2.3.0. Its score is 3.9, and 3.0.1 is fixed too.", "unaffected_version"),
+    ],
+)  # fmt: skip
+def test_the_ranges_must_cover_the_branches_that_the_text_names(decide, description, decision):
+    installed = versions("stencil", "com.acme:stencil:3.1.0")
+    assert decide("java", "false_positive", installed, description=description) == decision
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "decision"),
+    [
+        ("from quickconf import load_profile as thaw", "thaw(x)", "unproven"),
+        ("def read_all(t):\n    return load_profile(t)", "kit.read_all(x)", "unproven"),
+        ("def read_all(t):\n    return load_profile(t)", "kit.read_one(x)", "no_path"),
+    ],
+)
+def test_a_dependency_may_pass_the_flaw_on_under_another_name(decide, theirs, ours, decision):
+    hits = hit("transitive_env/kit/__init__.py", theirs), hit("shop/jobs.py", ours)
+    assert decide("python", "code_not_reachable", traced("python"), *hits) == decision
 
 
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):

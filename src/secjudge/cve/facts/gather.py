@@ -21,7 +21,7 @@ from secjudge.cve.facts.model import (
 from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.facts.packages import Package, is_same, release_in
 from secjudge.cve.facts.readers import read_all
-from secjudge.cve.facts.uses import uses_in
+from secjudge.cve.facts.uses import uses_in, uses_through_dependencies
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.model import Analysis, ToolCall, repository_key
 
@@ -46,6 +46,7 @@ def gather(analysis: Analysis, known: Facts | None = None) -> Facts:
         facts.add([Withdrawn(quote=words, origin="advisory", path=facts.vulnerability.record)])
     shown = _without_unbuilt_files(shown)
     shown += list(_in_excerpts(shown, facts.vulnerability))
+    shown += list(uses_through_dependencies(shown))
     facts.add(_as_written(each, calls[each.call or 0]) for each in shown)
     return facts
 

@@ -122,5 +122,8 @@ def _may_reach(
     if not qualifiers:
         return True
     if is_plain_function:
-        return qualifiers[-1] in names
+        # A parameter or variable of the package's name hides the package.
+        name = re.escape(qualifiers[-1])
+        hides = rf"\A[^{{\n]*[(,] *{name}\b(?!\.)|\b{name} *:?=(?!=)"
+        return qualifiers[-1] in names and not re.search(hides, caller.code)
     return is_distinctive(symbol.name) or not names.isdisjoint(re.findall(r"\w+", caller.code))

@@ -3,12 +3,13 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from secjudge.cve.facts.code import Code, Mention, code_of
 from secjudge.cve.facts.model import Defined, Excerpt, Fact, Use
 from secjudge.cve.facts.packages import Package, import_names, provides, short_name
-from secjudge.cve.facts.symbols import Symbol, is_distinctive
+from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive
 from secjudge.cve.facts.vulnerability import Vulnerability
 
 _JAVASCRIPT_NAMES = r"(?P<names>[\w$]+|[\w$, *]*\{[^{}]{0,2000}\}|\* as [\w$]+)"
@@ -26,7 +27,7 @@ _IMPORTS = {
     ),
 }
 _ECOSYSTEMS = {"python": "pypi", "go": "golang", "java": "maven", "javascript": "npm"}
-_MOST_PER_NAME = 5
+_MOST_PER_NAME, _MOST_WAYS_IN = 5, 50
 
 Link = Literal["resolved", "likely", "possible"]
 
@@ -53,6 +54,35 @@ def uses_in(excerpts: Sequence[Excerpt], vulnerability: Vulnerability) -> Iterat
             yield Use(**place, symbol=None, how="import", owner=excerpt.owner, link="resolved")
         for symbol in symbols:
             yield from file.uses_of(symbol, excerpt, code, imports)
+
+
+def uses_through_dependencies(facts: Sequence[Fact]) -> Iterator[Use]:
+    """The product's uses of a dependency's wrapper or alias of a flawed symbol."""
+    excerpts = [each for each in facts if isinstance(each, Excerpt)]
+    inner = {(x.call, x.path): x.symbol for x in facts if isinstance(x, Use) and x.symbol}
+    ways_in: dict[str, Symbol] = {}
+    for excerpt in (each for each in excerpts if each.owner == "dependency"):
+        if symbol := inner.get((excerpt.call, excerpt.path)):
+            code = code_of(excerpt.path, excerpt.text)
+            names = re.findall(rf"\b{re.escape(symbol.name)} +as +(\w+)", code.bare)
+            wrapper = declared_in(code.bare)
+            is_defined = wrapper and any(x.how == "definition" for x in code.mentions(wrapper.name))
+            if wrapper and is_defined and is_distinctive(wrapper.name):
+                names.append(wrapper.name)
+            ways_in.update((name, symbol) for name in names if name != symbol.name)
+    ours = [each for each in excerpts if each.owner in ("product", "unknown")]
+    for name, symbol in islice(ways_in.items(), _MOST_WAYS_IN):
+        for excerpt in (each for each in ours if name in each.text):
+            code = code_of(excerpt.path, excerpt.text)
+            for mention in (each for each in code.mentions(name) if each.how in ("call", "value")):
+                yield Use(
+                    **excerpt.place(*code.line_at(mention.offset)),
+                    note=f"A dependency's {name} leads to it.",
+                    symbol=symbol,
+                    how="value",
+                    owner=excerpt.owner,
+                    link="possible",
+                )
 
 
 class _File:

@@ -107,6 +107,10 @@ def _weigh_versions(
     fixed = [each for each in copies if affects[each] is False]
     for copy in fixed:
         argument.rests_on(copy, f"{package} {copy.version} is outside the affected {ranges}.")
+        if later := facts.vulnerability.later_release(copy.package, copy.version or ""):
+            reason = f"The advisory's text also names {later}, which its ranges do not."
+            next_step = f"Pass the OSV record of {facts.vulnerability.ids[0]} with --advisories."
+            argument.object("doubt", reason, next_step, copy)
     if fixed and not any(affects.values()):
         argument.proof = "unaffected_version"
     for copy in (each for each in copies if each.version and affects[each] is None):
