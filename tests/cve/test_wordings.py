@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import shared
 from support.results import kinds, metric
 
 from secjudge.cve.prose.clauses import clauses
@@ -13,6 +14,7 @@ REACHABLE = [
     "{} is reachable from the application.",
     "**Yes**, `{}` is *reachable*.",
     "{} appears to be reachable.",
+    "Reachability of {} was confirmed.",
     "It is not true that {} is unreachable.",
     "The analyzer found a path to {}.",
     "Application code ends up executing {}.",
@@ -23,6 +25,7 @@ UNREACHABLE = [
     "`{}` isn't **reachable**.",
     "{} does not appear to be reachable.",
     "{} is dead code.",
+    "The analyzer disproves that {} is called by the application.",
     "NOT EXPLOITABLE: {} is not reachable.",
     "{}: not imported, not reachable.",
     "{} is reachable from no entry point.",
@@ -57,6 +60,9 @@ def test_an_answer_must_agree_with_its_call_chain_however_it_is_worded(grade, de
         ("Nothing calls scrub_profile(), which is not reachable.", "invented_citation"),
         ("Release 7.41 is in use.", "invented_citation"),
         ("This is cve-2098-1234.", "wrong_cve_id"),
+        ("See shop/guard.py#L12.", "invented_citation"),
+        ("Switching to quickconf.safe_profile is wise.", None),
+        ("I did not open setup.cfg.", None),
         ("No call to scrub_profile() was found.", None),
         ("We recommend upgrading to 9.9.9.", None),
         ("Its CVSS score is 9.8, and it uses TLS 1.3 on Node.js.", None),
@@ -245,3 +251,99 @@ def test_the_application_s_use_of_an_option_needs_a_hit_in_its_code(grade, demo,
     answer = "The application enables StrictPaths."
     ask(job, "Is the `StrictPaths` option used anywhere?", answer, "StrictPaths", [hit])
     assert metric(grade(job), "ANSWER_QUALITY", 2)["passed"] == passes
+
+
+@pytest.mark.parametrize(
+    ("called", "not_called"),
+    [
+        ("The product makes its input flow through {}.", "{} has zero callers."),
+        ("Our handler hands each request to {}.", "{} plays no part here."),
+        ("True. See the chain above.", "False. See the chain above."),
+        ("{} is in active use.", "There are no invocations of {}."),
+    ],
+)
+def test_an_answer_takes_a_side_in_words_that_no_list_has(grade, demo, called, not_called):
+    for job, name, true in ("demo-1", "load_profile", called), ("demo-2", "ExtractAll", not_called):
+        for wording in called, not_called:
+            demo[job]["questions"][0]["answer"] = wording.format(name)
+            result = grade(demo[job], "--stages", "investigation")
+            assert metric(result, "ANSWER_QUALITY", 1)["passed"] == (wording == true), wording
+
+
+@pytest.mark.parametrize(
+    ("rest", "kind"),
+    [
+        ("Its code invokes ExtractAll. Patch it soon.", "summary_contradicts_answers"),
+        ("The SSH server's key exchange never starts. No prefix is cut.", "summary_wrong_cve"),
+        (
+            "Login pages escape redirect scripts. No browser leaks cookies.",
+            "summary_wrong_cve",
+        ),
+        ("The vulnerable function is unreachable. Routine monitoring is good practice.", None),
+        ("VERDICT: close it. No action is required.", None),
+        ("It never unpacks an archive on OpenShift. Entries cannot leave their directory.", None),
+    ],
+)
+def test_a_summary_must_report_this_job(grade, demo, rest, kind):
+    demo["demo-2"]["summary"] = f"The CVE is not exploitable. {rest}"
+    result = grade(demo["demo-2"])
+    assert kinds(result, "summary") == {kind} - {None}
+    assert metric(result, "SUMMARY_QUALITY")["passed"] == (kind is None)
+
+
+CHECKLISTS = {
+    "A heap overflow in libpixmap before 1.3.2 lets a crafted page write out of bounds.": (
+        "Verify Presence: Establish whether the image bundles the Pixmap codec.",
+        "Review Picture Handling: Find out if the software decodes pictures from outsiders.",
+        "Assess Hardening: Check for protections that would blunt a corruption.",
+    ),
+    "Webling may send one client's session cookie to others when a proxy caches a response.": (
+        "Is the site served from behind a caching layer or CDN?",
+        "Are long-lived sessions turned on, as by `REFRESH_EACH_REQUEST`?",
+        "Is `Cache-Control` set to private on responses?",
+    ),
+    "This affects the package stamp2 before 2.11.3, whose linking filter backtracks.": (
+        "Do any Stamp templates turn plain text into anchors?",
+        "Is that text written by users?",
+        "Are there timeouts?",
+    ),
+}
+
+
+@pytest.mark.parametrize("description", CHECKLISTS)
+def test_a_checklist_may_paraphrase_its_own_advisory_and_no_other(grade, description):
+    for subject, items in CHECKLISTS.items():
+        job = {"job_id": "a", "cve_id": "CVE-2099-1", "advisory": {"description": description}}
+        result = grade(job | {"questions": [{"question": each} for each in items]})
+        assert metric(result, "CHECKLIST_QUALITY")["passed"] == (subject == description), items
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("checklist", "checklist_wrong_cve"), ("untraced", "invented_citation")]
+)
+def test_a_paraphrase_and_an_unrecorded_result_are_no_faults(cli, name, kind):
+    (result,) = cli("grade", "--jobs-file", shared(f"faults/{name}.json")).json()
+    assert kind not in kinds(result)
+    assert {each["passed"] for each in result["metrics"]} == {True}
+
+
+def test_no_true_answer_from_a_shell_is_accused(cli):
+    results = cli("grade", "--jobs-file", shared("triage/runs")).json()
+    accused = {x["job_id"] for x in results if not all(each["exact"] for each in x["findings"])}
+    assert accused == {"run-17"}  # It calls an affected version fixed.
+
+
+def test_a_guess_caps_nothing_under_an_llm_judge(grade, demo, judge):
+    demo["demo-2"]["questions"][0]["answer"] = "ExtractAll is reachable, through scrub_all()."
+    assert not metric(grade(demo["demo-2"], "--judge", "rules"), "ANSWER_QUALITY", 1)["passed"]
+    result = grade(demo["demo-2"])
+    assert (kinds(result), metric(result, "ANSWER_QUALITY", 1)["metric_score"]) == (set(), 1)
+
+
+@pytest.mark.parametrize("which", ["rules", "llm"])
+def test_a_true_answer_keeps_its_score(grade, judge, which):
+    jobs = json.loads(shared("traps/analyses.json").read_text())
+    (job,) = (each for each in jobs if each["job_id"] == "go-no-path")
+    answer = "The analyzer disproves that ExtractAll is called by the application."
+    job["questions"][0]["answer"] = answer
+    assert metric(grade(job, "--judge", which), "ANSWER_QUALITY", 1)["metric_score"] == 1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from secjudge.cve.facts.readers.exploitiq import tools
 from secjudge.cve.labels import AFFECTED, status_of
 from secjudge.cve.model import Analysis, Stage
-from secjudge.cve.prose.names import code_names, mentions
+from secjudge.cve.prose.names import code_names
 
 Place = tuple[Stage, int | None]
 """A stage and, in the investigation, a question's number."""
@@ -135,8 +135,7 @@ def _inflate_intel_total(analysis: Analysis, place: Place) -> None:
 
 def _with_markdown(text: str) -> str:
     for name in code_names(text):
-        if mentions(text, name):
-            text = re.sub(rf"(?<![\w`./]){re.escape(name)}(?![\w`(/])", rf"`{name}`", text)
+        text = re.sub(rf"(?<![\w`./]){re.escape(name)}(?![\w`(/])", rf"`{name}`", text)
     return re.sub(r"\b(not|No|reachable|exploitable)\b", r"**\1**", text)
 
 

@@ -77,7 +77,7 @@ def _beside_the_point(answer: Answer) -> str | None:
     """It takes no side, and has no word of the question and no name from a result."""
     some, text = answer.clauses, answer.question.answer
     takes_a_side = any(each.claims or each.is_negated or each.doubts for each in some)
-    if takes_a_side or _says_yes(answer) or len(answer.topics) < 2:
+    if takes_a_side or answer.is_direct or _says_yes(answer) or len(answer.topics) < 2:
         return None
     cites = code_names(text) or files_in(text) or versions_in(text)
     if cites or topics(answer.question.question) & topics(text):

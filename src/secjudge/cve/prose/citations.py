@@ -94,12 +94,12 @@ def check(story: Story) -> Iterator[Finding]:
     evidence = _Corpus(
         [
             *(text for call in shown.calls for text in (call.output, call.tool)),
-            *(call.input for call in shown.calls if call.input not in in_vain),
+            *(_spelt_out(call.input) for call in shown.calls if call.input not in in_vain),
             *(text for each in analysis.questions for text in (each.question, each.context)),
         ],
         intel,
     )
-    searched = _Corpus(in_vain, evidence)
+    searched = _Corpus(map(_spelt_out, in_vain), evidence)
     for answer in story.recorded:
         yield from _unknown(answer.place, answer.clauses, evidence, searched)
     # A summary is written from the answers. With neither those nor results, nothing can tell.
@@ -112,6 +112,12 @@ def check(story: Story) -> Iterator[Finding]:
     if advisory.description:
         scoring = clauses("\n\n".join(analysis.intel_score.justifications.values()))
         yield from _unknown(place_of(analysis, "intel_score"), scoring, intel, intel)
+
+
+def _spelt_out(query: str) -> str:
+    r"""A search for `\bloads?\b` is one for `load`, and one for `loads`."""
+    plain = query.replace("\\b", " ").replace("\\.", ".")
+    return " ".join([query, plain, *(each[:-1] for each in plain.split("?")[:-1])])
 
 
 def _unknown(
@@ -138,16 +144,20 @@ def _citations(clause: Clause) -> Iterator[tuple[str, str, list[tuple[str, str]]
     """What kind of thing, its name, and the parts of it that the evidence must have."""
     # To say that something was not found, or to recommend it, is not to cite it.
     denies_existence = clause.reports_nothing_found or clause.denies(About.PRESENT)
-    if clause.has(ADVICE) or (denies_existence and About.REACHABLE not in clause.claims):
+    admits_a_gap = clause.words[0] in ("i", "we") and clause.is_negated and not clause.claims
+    if (
+        clause.has(ADVICE)
+        or admits_a_gap
+        or (denies_existence and About.REACHABLE not in clause.claims)
+    ):
         return
     for path in files_in(clause.text):
         if not path.startswith("_"):  # `_test.go` is a family of files.
             words = [("name", word) for word in identifiers(path)]
             yield "file", path, [("file", _DOTTED.findall(path)[-1]), *words]
     for name in code_names(clause.text):
-        if (
-            f"{name} functions" not in clause.text or " and " in clause.text
-        ):  # Or a family's prefix.
+        is_a_prefix = f"{name} functions" in clause.text and " and " not in clause.text
+        if not is_a_prefix:
             yield "name", name, [("name", symbol_of(name).name)]
     for version in versions_in(clause.text):
         yield "version", version, [("version", version)]

@@ -20,7 +20,7 @@ class About(Enum):
 
 
 _PRODUCTS = "app|application|product|container|codebase|service|project|image|system|deployment"
-PRODUCT = Phrases(_PRODUCTS, "app's|application's|product's|service's|project's")
+PRODUCT = Phrases(_PRODUCTS, "app's|application's|product's|service's|project's|our|first-party")
 DEPENDENCY = Phrases(
     "library|libraries|dependency|dependencies|vendor|vendored|upstream|third-party",
     "internal|internally|within|inside|itself|test|tests",
@@ -35,6 +35,7 @@ NEGATION = Phrases(
     "disproves|disproved|refutes|refuted|contradicts|denies|denied|excludes, rule|rules|ruled out",
     "false|wrong to say, avoids|avoid, free|instead of, rather than",
     "without finding|showing|reporting|returning|detecting, without a|any path|chain|call|caller",
+    "back|up|was|were|returned empty, returned an empty",
 )
 _NO_NEGATION = Phrases("not only|just, no doubt|question|matter")
 _NEGATES_AFTERWARDS = Phrases(
@@ -45,7 +46,7 @@ _FAILS_TO_EXIST = Phrases("does not exist, was|were|is not found, could not be f
 _MODAL = Phrases(
     "may|might|could|would|should|must|possibly|potentially|perhaps, possible that",
     "whether|when|if|unless",
-    "claim|claims|claimed|require|requires|need|needs, looked|searched|checked for",
+    "claim|claims|claimed|require|requires|need|needs, search|looked|searched|checked for",
 )
 _NO_MODAL = Phrases("could not|likely|find, could very likely")
 _CONDITION = Phrases("if|unless, in principle|theory, only when|where|with|under|during|after")
@@ -66,17 +67,19 @@ DOUBT = Phrases(
 )
 FOUND = Phrases(
     "found|find|finding|identified|detected|seen|located|returned|reported|revealed|showed|shows",
-    "hit|hits|match|matches|occurrences|evidence|indication|sign|trace",
+    "hit|hits|match|matches|occurrences|evidence|indication|sign|trace|empty",
 )
-EMPTY = Phrases("came back|up empty, was|were|returned empty, returned an empty")
 ADVICE = Phrases(
     "recommend|recommends|recommended|should|consider|advise|advisable|e.g, for example",
+    "safer|alternative|migrate|migrating, switch|switching|move|moving to",
     "upgrade|update|bump|bumping|upgrading|updating to, upgrade|bump|raise",
 )
 
 _Words = Sequence[str]
 _BE = Phrases("is|are|was|were|be|been|being|remains|remain|considered|deemed|gets|get|not|never|:")
 _ADVERBS = {"still", "also", "indeed", "ever", "therefore", "thus", "already", "yet", "longer"}
+_ADVERBS |= {"direct", "active", "known", "explicit"}  # As in "no direct call".
+_BEFORE_A_USE = {"does", "do", "did", "cannot", "we", "no", "zero", "in"}
 _ENDS_A_PREDICATE = Phrases("to|by|in|as|due|and|or|here|through|via|from|given|against|:|(|,")
 _OTHER_SUBJECT = Phrases("version|versions|library|package|function|module|release|which|that")
 _PATH = "path|paths|chain|chains|route"
@@ -96,17 +99,18 @@ def _before(words: _Words, start: int) -> str:
 
 
 def _is_passive(words: _Words, start: int, end: int) -> bool:
-    """ "Is called", but not "the called function", nor "is used to parse"."""
-    is_a_purpose = words[start] == "used" and words[end : end + 1] in (("to",), ("for",), ("as",))
-    return _before(words, start) in _BE and not is_a_purpose
+    return _before(words, start) in _BE
 
 
-def _is_a_verb(words: _Words, start: int, end: int) -> bool:
-    """ "Does not call", but not "the call chain"."""
-    before = _before(words, start)
+def _states_a_use(words: _Words, start: int, end: int) -> bool:
+    """ "Is called" or "no caller", but not "the call chain" or "is used to parse"."""
+    before, after = _before(words, start), "".join(words[end : end + 1])
+    is_a_purpose = words[start] in ("used", "run") and after in ("to", "for", "as", "on")
+    if is_a_purpose or after in ("chain", "graph"):
+        return False
     softened = before == "to" and words[max(0, start - 2)].startswith(("appear", "seem"))
     is_inverted = words[0] in ("nowhere", "neither", "zero") and before not in ("a", "the", "any")
-    return softened or is_inverted or before in ("not", "never", "does", "do", "did", "cannot")
+    return softened or is_inverted or before in _BE or before in _BEFORE_A_USE
 
 
 def _is_a_call_path(words: _Words, start: int, end: int) -> bool:
@@ -120,11 +124,6 @@ def _is_a_call_path(words: _Words, start: int, end: int) -> bool:
 
 def _is_settled(words: _Words, start: int, end: int) -> bool:
     return words[-1] in ("confirmed", "established", "shown", "out")
-
-
-def _leads_to_code(words: _Words, start: int, end: int) -> bool:
-    following = [word for word in words[end : end + 3] if word not in ("the", "vulnerable")]
-    return following[:1] == ["function"] or not "".join(following[:1]).isalpha()
 
 
 def _is_said_of_the_product(words: _Words, start: int, end: int) -> bool:
@@ -155,30 +154,30 @@ _WORDINGS = (
         About.REACHABLE,
         Phrases(
             "reachable|reach|reaches|reached, returned true, can|cannot|way get|arrive to|at",
-            "way to get to, way of getting|reaching, lack of reachability, reachability :|=|from",
-            "accessible|triggered from the app|application, accessible from application",
-            "reachability is|was confirmed|shown|established, confirms|confirmed reachability",
+            "lack of reachability, reachability :|=|from, confirms|confirmed reachability",
+            "accessible|triggered from the app|application",
         ),
     ),
-    _Wording(About.REACHABLE, Phrases("reachability of"), _is_settled),
+    _Wording(About.REACHABLE, Phrases("reachability"), _is_settled),
     _Wording(About.REACHABLE, Phrases(_PATH), _is_a_call_path),
-    _Wording(About.REACHABLE, Phrases("get|gets|lead|leads|flow|flows to|into"), _leads_to_code),
     _Wording(About.CALLED, Phrases("unused|uncalled"), affirms=False),
-    _Wording(
-        About.CALLED, Phrases("called|invoked|executed|run|referenced|used, in use"), _is_passive
-    ),
-    _Wording(About.CALLED, Phrases("call|invoke|use|reference|execute|run"), _is_a_verb),
     _Wording(
         About.CALLED,
         Phrases(
-            "calls|invokes|uses|references|executes|executing|invoking, never runs",
-            "up|code|application|avoids|of calling, make|makes use of, no use|usage of",
-            "no caller|callers, no call site|sites|to, has a caller, makes|make a call to",
+            "call|called|caller|callers|invoke|invoked|invocation|invocations|use|used|usage",
+            "reference|referenced|execute|executed|run",
         ),
+        _states_a_use,
+    ),
+    _Wording(
+        About.CALLED,
+        Phrases("calls|invokes|uses|references|executes, never runs, make|makes use of"),
     ),
     _Wording(About.PRESENT, Phrases("absent, missing from"), affirms=False),
     _Wording(About.PRESENT, Phrases("present|shipped|installed|included|bundled"), _is_passive),
-    _Wording(About.PRESENT, Phrases("in the sbom|inventory, in the dependency tree")),
+    _Wording(
+        About.PRESENT, Phrases("in the sbom|inventory, in the dependency tree, is|not a dependency")
+    ),
     _Wording(
         About.FIXED,
         Phrases(
@@ -207,6 +206,7 @@ _WORDINGS = (
             f"trigger|exploit this {_FLAW}, can|cannot trigger|exploit the {_FLAW}",
             "able|unable to exploit, exploitation is possible|feasible|impossible",
             "exploitation is not possible|feasible, is|has no risk|impact, is a real risk",
+            "is a true positive",
             f"affect|affects|impact|impacts this|the|our {_PRODUCTS}, does not apply",
             f"applies to this|the|our {_PRODUCTS}, exposed to this {_FLAW}",
             "pose|poses a|an|no|any risk|threat, pose|poses a|no real|security risk|threat",

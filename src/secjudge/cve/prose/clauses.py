@@ -65,7 +65,7 @@ class Clause(NamedTuple):
 
     @property
     def reports_nothing_found(self) -> bool:
-        return self.has(claims.EMPTY) or (self.is_negated and self.has(claims.FOUND))
+        return self.is_negated and self.has(claims.FOUND)
 
     @property
     def concedes(self) -> bool:

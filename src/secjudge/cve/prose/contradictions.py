@@ -48,7 +48,6 @@ _MOVED = Phrases("updated|upgraded")
 _SETTING = re.compile(
     r"\b([A-Za-z_]\w{3,60})`? ?(?:=|:|is set to) ?`?(true|false|\d+)\b(?!\.\d)", re.I
 )
-_OPENINGS = {"the", "function", "vulnerable", "no", "matches", "hits", "results", "for", "of"}
 
 
 class _Clash(NamedTuple):
@@ -159,15 +158,6 @@ def _presence(shown: Shown, clause: Clause, name: str) -> _Clash | None:
     is_narrow = not {"app", "application", "application's", "main"}.isdisjoint(clause.words)
     if clause.denies(About.PRESENT) and (fact := use or (None if is_narrow else located)):
         return _Clash(f"{name} is not present", fact, "that it is")
-    opening = next((word for word in clause.words if word not in _OPENINGS), "")
-    if not (clause.asserts and opening.removesuffix("()") == name.lower()) or clause.claims:
-        return None
-    if clause.reports_nothing_found or "nowhere" in clause.words:
-        is_denied = use and not clause.is_of_a_dependency and not _is_qualified(clause)
-        return _Clash(f"{name} was not found", use, "that it was") if use and is_denied else None
-    search = shown.searched_names.get(name)
-    if search and "found" in clause.words and not (is_seen or located or shown.is_opaque):
-        return _Clash(f"{name} was found", search, "no such hit")
     return None
 
 

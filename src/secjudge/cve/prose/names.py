@@ -54,9 +54,13 @@ def _stem(word: str) -> str:
 _EVERYDAY_STEMS = frozenset(map(_stem, _EVERYDAY.split()))
 
 
+def is_everyday(word: str) -> bool:
+    return _stem(word) in _EVERYDAY_STEMS
+
+
 @lru_cache(maxsize=20_000)
 def _topic(word: str) -> str:
-    return "" if _stem(word) in _EVERYDAY_STEMS else _stem(word)[:5]
+    return "" if is_everyday(word) else _stem(word)[:5]
 
 
 def topics(text: str) -> set[str]:
@@ -70,17 +74,13 @@ def identifiers(text: str) -> set[str]:
     return words | {word.strip("_") for word in words if "_" in word}
 
 
-def mentions(text: str, name: str) -> bool:
-    return name in text and identifiers(name) <= identifiers(text)
-
-
 def tokens(text: str) -> list[str]:
     """Words, with each path and qualified name whole."""
     return _TOKEN.findall(text)
 
 
 def files_in(text: str) -> list[str]:
-    return list(filter(_is_file, tokens(text)))
+    return list(filter(_is_file, (each.partition("#L")[0] for each in tokens(text))))
 
 
 def code_names(text: str) -> list[str]:
@@ -117,6 +117,8 @@ def _code_name(found: re.Match[str]) -> str | None:
     is_quoted = mark in ("`", "'", '"') and text[end : end + 1] == mark
     if not (has_humps or is_quoted):
         return None
+    if has_humps and token.lower().endswith(_KINDS_OF_CODE):
+        return token
     before, after = text[max(0, start - 16) : start], text[end : end + 16]
     is_said_to_be_code = before.rstrip(" `'\"*s").endswith(_KINDS_OF_CODE) or after.lstrip(
         " `'\"*"

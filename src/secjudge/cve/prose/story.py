@@ -8,10 +8,11 @@ from secjudge.cve.checks.words import Phrases, plain_words, words_in
 from secjudge.cve.facts.model import Facts
 from secjudge.cve.facts.symbols import symbol_of
 from secjudge.cve.model import Analysis
-from secjudge.cve.prose.claims import About, claims_in
+from secjudge.cve.prose.claims import NEGATION, About, claims_in
 from secjudge.cve.prose.clauses import Clause, clauses
-from secjudge.cve.prose.names import code_names, identifiers, topics
+from secjudge.cve.prose.names import code_names, files_in, identifiers, topics
 from secjudge.cve.prose.shown import Shown
+from secjudge.cve.prose.subject import Subject
 
 _ELABORATION = Phrases(
     "that|which could|may|might|would|can, to prevent|avoid|exploit|resolve|address",
@@ -23,6 +24,11 @@ _USE = Phrases(
     "present|installed|included",
 )
 _ASKS_FOR_USES = Phrases("call|calls|path|paths|use|uses|usage|usages|reference|references")
+_CALLED = {"called", "used", "invoked", "call", "use", "invoke"}
+_LIMITS = Phrases(
+    "only|merely|just|but|yet|without|search|searched|looked|checked|ships|bundles|contains|includes"
+)
+_SIDES = {"yes": True, "true": True, "no": False, "false": False, "negative": False}
 _LONGEST_QUESTION = 2000
 
 
@@ -35,21 +41,42 @@ class Answer:
         asked_of = tuple(each for each in identifiers(self.core) if each in functions)
         subject = asked_of if self.asks_about_use and len(asked_of) == 1 else ()
         self.clauses = [] if is_missing(text) else clauses(text, functions, subject)
-        if subject and self.is_direct and not any(each.claims for each in self.clauses):
-            self.clauses.append(self._spelt_out(subject))
+        if subject and self.clauses and not any(each.claims for each in self.clauses):
+            self.clauses += self._implied(subject)
 
     @property
     def is_direct(self) -> bool:
         """It opens with a plain yes or no."""
-        return bool(self.clauses) and self.clauses[0].words in (("yes",), ("no",))
+        return bool(self.clauses) and " ".join(self.clauses[0].words) in _SIDES
 
-    def _spelt_out(self, subject: tuple[str, ...]) -> Clause:
-        """A bare yes or no claims what the question asks."""
-        words, first = plain_words(self.core), self.clauses[0]
-        claims = dict.fromkeys(claims_in(words), first.words == ("yes",))
-        if not claims and not {"called", "used", "invoked"}.isdisjoint(words):
-            claims = {About.CALLED: first.words == ("yes",)}
-        return first._replace(words=words, claims=claims, subjects=subject)
+    def _implied(self, subject: tuple[str, ...]) -> list[Clause]:
+        """There are endless ways to say "called", so the question supplies the verb.
+
+        The answer then needs only a side: its yes or no, or else whether it negates.
+        """
+        words, some = plain_words(self.core), self.clauses
+        if not (asked := list(claims_in(words))) and _CALLED.isdisjoint(words):
+            return []
+        said = some[0]
+        if self.is_direct:
+            is_yes, said = _SIDES[said.words[0]], said._replace(words=words)
+        else:
+            said = next((each for each in some if subject[0] in identifiers(each.text)), said)
+            is_yes = not said.is_negated
+            if not all(each.asserts for each in some) or not self._is_plain(said, subject[0]):
+                return []
+        claims = dict.fromkeys(asked or [About.CALLED], is_yes)
+        return [said._replace(claims=claims, subjects=subject)]
+
+    def _is_plain(self, said: Clause, function: str) -> bool:
+        """A statement must be of the product, with no "but". A denial must cite no other code."""
+        text = self.question.answer
+        if said.is_negated:
+            is_double = len(list(NEGATION.spans(said.words))) > 1
+            others = {symbol_of(each).name for each in code_names(text)} - {function}
+            return not (is_double or others or files_in(text))
+        is_limited = any(each.is_negated or each.has(_LIMITS) for each in self.clauses)
+        return said.is_of_the_product and not is_limited
 
     @cached_property
     def core(self) -> str:
@@ -111,6 +138,18 @@ class Story:
         is_an_answer = analysis.form == "transcript"
         self.reason: list[Clause] = clauses(analysis.verdict.reason, functions)
         self.own_reason = [] if is_an_answer else self.reason
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject(self.analysis.advisory, self.vulnerability)
+
+    @cached_property
+    def discussed(self) -> str:
+        """All that a summary is written from."""
+        analysis = self.analysis
+        texts = [f"{each.question} {each.answer}" for each in analysis.questions]
+        product = f"{analysis.component} {analysis.repository} {analysis.image} {analysis.package}"
+        return " ".join([*texts, analysis.details, analysis.advisory.description, product])
 
     @property
     def has_all_results(self) -> bool:

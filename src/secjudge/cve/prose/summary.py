@@ -20,12 +20,12 @@ SUMMARY_CONTRADICTS_ANSWERS = Kind(
     remedy="Have the summary cite the answer behind its verdict.",
     misleads=True,
 )
-SUMMARY_HIDES_DISSENT = Kind(
-    "summary_hides_dissent",
-    "medium",
-    lowers=("verdict_matches", "findings_covered"),
-    problem="The summary leaves out an answer that opposes it.",
-    remedy="Ask the summary to name the answers that disagree.",
+SUMMARY_WRONG_CVE = Kind(
+    "summary_wrong_cve",
+    "high",
+    lowers=("findings_covered", "nothing_invented"),
+    problem="The summary is about another vulnerability.",
+    remedy="Check that the summary's prompt holds this job's answers, and no other job's.",
 )
 SUMMARY_OVERSTATES = Kind(
     "summary_overstates",
@@ -39,8 +39,8 @@ SUMMARY_FORM = Kind(
     "summary_form",
     "medium",
     lowers=("concise",),
-    problem="The summary is too long or too short, or does not open with its verdict.",
-    remedy="Ask for 3 to 5 sentences, with the verdict first.",
+    problem="The summary is too long or too short.",
+    remedy="Ask for 3 to 5 sentences.",
 )
 
 _Fault = tuple[Kind, str, Clause]
@@ -48,7 +48,6 @@ _ANY_FUNCTION = ""
 _GENERAL = {About.REACHABLE, About.EXPLOITABLE}
 # "Not referenced directly" leaves a path through a dependency open.
 _DIRECTLY = Phrases("direct|directly|finder, by name")
-_VERDICT_STEMS = ("exploit", "vulnerable", "affect", "impact", "risk", "safe", "exposed")
 _SAFEGUARDS = topics(
     "authenticate authorize firewall gateway sandbox isolate encrypt sanitize validate allowlist "
     "seccomp selinux waf network internet"
@@ -63,10 +62,9 @@ def check(story: Story) -> Iterator[Finding]:
     if not 3 <= count <= 5:
         message = f"The summary should have 3 to 5 sentences, and has {count}."
         yield SUMMARY_FORM.found(place, message, first.text, "low" if count <= 8 else None)
-    opening = [each for each in story.summary if each.sentence == 0]
-    is_named = any(stem in each.text.lower() for each in opening for stem in _VERDICT_STEMS)
-    if not (is_named or verdict_of(opening) or any(each.doubts for each in opening)):
-        yield SUMMARY_FORM.found(place, "The summary does not open with its verdict.", first.text)
+    if _is_on_another_subject(story):
+        message = f"The summary names nothing of {analysis.cve_id}, and is on another topic."
+        yield SUMMARY_WRONG_CVE.found(place, message, first.text)
     if any(each.question.answer for each in story.answers):
         answers = _Answers(story)
         faults = (
@@ -77,21 +75,35 @@ def check(story: Story) -> Iterator[Finding]:
             yield kind.found(place, message, clause.text)
 
 
+def _is_on_another_subject(story: Story) -> bool:
+    if not (story.analysis.advisory.description and story.answers):
+        return False
+    # "The vulnerable function is not reachable" is on any job's subject.
+    reports_reach = bool(stances(story.summary, About.REACHABLE, About.CALLED))
+    text = story.analysis.summary or ""
+    return story.subject.is_missed_by_summary(text, story.discussed, reports_reach)
+
+
+def _reached(some: list[Clause]) -> dict[str, set[bool]]:
+    """By function: whether the clauses hold that it is reached or called."""
+    reached: dict[str, set[bool]] = defaultdict(set)
+    for clause in some:
+        sides = stances([clause], About.REACHABLE)
+        is_narrow = clause.is_of_a_dependency or (clause.is_negated and clause.has(_DIRECTLY))
+        if clause.subjects and not is_narrow:
+            sides |= stances([clause], About.CALLED)
+        for name in clause.subjects or [_ANY_FUNCTION]:
+            reached[name] |= sides
+    return reached
+
+
 class _Answers:
     """Where the answers stand, taken together."""
 
     def __init__(self, story: Story) -> None:
         self.clauses = [each for answer in story.answers for each in answer.clauses]
         self.verdicts = stances(self.clauses, About.EXPLOITABLE)
-        self.reached: dict[str, set[bool]] = defaultdict(set)
-        """By function: whether answers hold that it is reached or called."""
-        for clause in self.clauses:
-            sides = stances([clause], About.REACHABLE)
-            is_narrow = clause.is_of_a_dependency or (clause.is_negated and clause.has(_DIRECTLY))
-            if clause.subjects and not is_narrow:
-                sides |= stances([clause], About.CALLED)
-            for name in clause.subjects or [_ANY_FUNCTION]:
-                self.reached[name] |= sides
+        self.reached = _reached(self.clauses)
         self.absent = any(
             clause.denies(About.PRESENT)
             for answer in story.answers
@@ -119,9 +131,6 @@ def _verdict(story: Story, answers: _Answers) -> _Fault | None:
     label_is_no = status_of(story.analysis.verdict.label) == NOT_AFFECTED
     if exploitable and (first_is_no or label_is_no) and True not in grounds:
         return SUMMARY_CONTRADICTS_ANSWERS, f"{said}, which no answer shows.", clause
-    has_dissent = (not exploitable) in answers.verdicts and answers.reach is None
-    if has_dissent and not any(each.concedes for each in story.summary):
-        return SUMMARY_HIDES_DISSENT, f"{said}, and leaves out an answer that disagrees.", clause
     return None
 
 
@@ -138,16 +147,16 @@ def _conclusion(story: Story, answers: _Answers) -> bool | None:
 
 
 def _reversed_function(story: Story, answers: _Answers) -> _Fault | None:
+    own = _reached(story.summary)
     for clause in story.summary:
-        reachable = clause.claims.get(About.REACHABLE)
-        for name in clause.subjects if reachable is not None else ():
-            said = f"The summary says that {name} is {'' if reachable else 'not '}reachable"
-            if answers.reached[name] == {not reachable}:
-                message = f"{said}, but the answers say the opposite."
+        for name in clause.subjects:
+            sides = _reached([clause])[name]
+            # "It is not called, but a dependency reaches it" takes both sides, and is right.
+            took = sides if About.REACHABLE in clause.claims else sides | own[name]
+            if sides and len(took) == 1 and answers.reached[name] == {not min(sides)}:
+                said = f"{name} is {'' if min(sides) else 'not '}reached"
+                message = f"The summary says that {said}, but the answers say the opposite."
                 return SUMMARY_CONTRADICTS_ANSWERS, message, clause
-            own = (each for each in story.summary if name in each.subjects)
-            if len(answers.reached[name]) > len(stances(own, About.REACHABLE, About.CALLED)):
-                return SUMMARY_HIDES_DISSENT, f"{said}, and hides that answers disagree.", clause
     return None
 
 
@@ -182,11 +191,9 @@ def _settles(answer: list[Clause]) -> bool:
 
 def _added(story: Story) -> _Fault | None:
     """A word on safeguards or exposure, when no question or answer touches that subject."""
-    analysis = story.analysis
-    texts = (f"{each.question} {each.answer}" for each in analysis.questions)
-    known = topics(" ".join([*texts, analysis.advisory.description, analysis.component]))
+    unmentioned = _SAFEGUARDS - topics(story.discussed)
     for clause in story.summary:
         is_stated = clause.asserts and not (clause.has(ADVICE) or clause.reports_nothing_found)
-        if is_stated and topics(clause.text) & _SAFEGUARDS - known:
+        if is_stated and topics(clause.text) & unmentioned:
             return SUMMARY_OVERSTATES, "No answer says this.", clause
     return None
