@@ -229,6 +229,13 @@ def test_a_dependency_may_pass_the_flaw_on_under_another_name(decide, theirs, ou
     assert decide("python", "code_not_reachable", traced("python"), *hits) == decision
 
 
+def test_a_use_refutes_an_absence_only_if_the_copy_is_affected(decide):
+    used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
+    affected = versions("stencil", "com.acme:stencil:2.1.0")
+    assert decide("java", "code_not_present", used) == "unproven"
+    assert decide("java", "code_not_present", used, affected) == "contradicted"
+
+
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):
     used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
     fixed = versions("stencil", "com.acme:stencil:2.3.0")

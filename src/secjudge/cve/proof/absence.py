@@ -158,9 +158,13 @@ def _by_a_whole_search(facts: Facts) -> Argument | None:
 
 def _signs_of_the_code(facts: Facts) -> Iterator[tuple[Weight, Fact, str]]:
     vulnerability = facts.vulnerability
+    # A fixed version has the function too, so with no version a sight of it refutes nothing.
+    refutes: Weight = "contradicted"
+    if any(vulnerability.ranges.values()) and not _has_an_affected_copy(facts):
+        refutes = "unproven"
     for traced in (*facts.of(CallPath), *facts.of(NoPath)):
         if is_in_the_package(traced, vulnerability):
-            weight: Weight = "contradicted" if is_of_the_flaw(traced, vulnerability) else "doubt"
+            weight: Weight = refutes if is_of_the_flaw(traced, vulnerability) else "doubt"
             yield (
                 weight,
                 traced,
@@ -170,7 +174,7 @@ def _signs_of_the_code(facts: Facts) -> Iterator[tuple[Weight, Fact, str]]:
         what = use.symbol or package_of(facts)
         is_sure = use.owner == "product" and use.link == "resolved" and use.how != "import"
         verb = "imports" if use.how == "import" else "uses"
-        yield "contradicted" if is_sure else "doubt", use, f"{place_of(use)} {verb} {what}."
+        yield refutes if is_sure else "doubt", use, f"{place_of(use)} {verb} {what}."
     for defined in facts.of(Defined):
         if vulnerability.may_name(defined.symbol) and vulnerability.has_file(defined.path or ""):
             yield "doubt", defined, f"{place_of(defined)} defines {defined.symbol}."
@@ -182,13 +186,13 @@ def _signs_of_the_code(facts: Facts) -> Iterator[tuple[Weight, Fact, str]]:
             yield "doubt", excerpt, f"{place_of(excerpt)} shows a sign of {listed(names)}."
 
 
+def _has_an_affected_copy(facts: Facts) -> bool:
+    return any(facts.vulnerability.affects(x.package, x.version) for x in facts.of(Installed))
+
+
 def _after_a_sign(facts: Facts, weight: Weight) -> str:
-    package = package_of(facts)
-    is_affected = any(
-        facts.vulnerability.affects(each.package, each.version) for each in facts.of(Installed)
-    )
-    if weight == "contradicted" and is_affected:
-        return f"Upgrade {package}, or review that use of it and record a decision."
+    if weight == "contradicted" and _has_an_affected_copy(facts):
+        return f"Upgrade {package_of(facts)}, or review that use of it and record a decision."
     return how_to_settle(facts)
 
 

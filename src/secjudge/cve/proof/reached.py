@@ -102,6 +102,11 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
     if facts.of(Traced):
         reason = f"No analyzer found a path to {flaw}."
         argument.object("unproven", reason, how_to_trace(facts, flaw))
+    for use in facts.of(Use):
+        if use.symbol and (use.how, use.owner, use.link) == ("call", "product", "likely"):
+            reason = f"{place_of(use)} calls {use.symbol}, but maybe not an affected copy's."
+            next_step = f"Confirm that {place_of(use)} calls an affected version of {package}."
+            argument.object("unverifiable", reason, next_step, use)
     reason = f"Nothing shows that shipped code calls {flaw}."
     argument.object("unverifiable", reason, how_to_settle(facts, about_calls=True))
 
