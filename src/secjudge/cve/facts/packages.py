@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 from packageurl import PackageURL
@@ -188,11 +189,12 @@ def _spelling(name: str, ecosystem: str) -> str:
     return re.sub(r"[-_.]+", "-", name.lower()) if ecosystem == "pypi" else name.lower()
 
 
-def _telling_words(package: Package) -> set[str]:
+@lru_cache(maxsize=4096)  # Each of an advisory's packages is compared with many others.
+def _telling_words(package: Package) -> frozenset[str]:
     """`libcurl-minimal` gives curl and minimal; `github.com/acme/yaml/v3` gives yaml."""
     last = re.split(r"[/:]", re.sub(r"[/.]v\d+$", "", package.name.lower()))[-1]
     words = {re.sub(r"^(lib|py)(?=\w{3})|(?<=[a-z]{2})\d+$", "", each) for each in _split(last)}
-    return (words - _COMMON) or words
+    return frozenset((words - _COMMON) or words)
 
 
 def _split(name: str) -> list[str]:

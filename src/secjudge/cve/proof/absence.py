@@ -1,6 +1,7 @@
 """`code_not_present` and `false_positive`: no affected copy of the flawed code ships."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import PurePosixPath
 from posixpath import dirname
 
@@ -47,8 +48,9 @@ def code_is_absent(facts: Facts, label: str) -> Argument:
         return Argument("false_positive", "withdrawn", [(withdrawals[0], shows)])
     argument = _by_a_whole_search(facts) or _by_the_packages(facts)
     if argument.proof != "unaffected_version":
+        next_step_for = cache(partial(_after_a_sign, facts))
         for weight, fact, reason in _signs_of_the_code(facts):
-            argument.object(weight, reason, _after_a_sign(facts, weight), fact)
+            argument.object(weight, reason, next_step_for(weight), fact)
     for fact, clause in other_copies(facts):
         where = fact.path or getattr(fact, "package", None)
         next_step = f"Find out whether {where} holds the flawed code."
@@ -170,8 +172,9 @@ def _signs_of_the_code(facts: Facts) -> Iterator[tuple[Weight, Fact, str]]:
                 traced,
                 f"An analyzer found {traced.symbol or traced.package} in the build.",
             )
+    package = package_of(facts)
     for use in (each for each in facts.of(Use) if each.owner != "test"):
-        what = use.symbol or package_of(facts)
+        what = use.symbol or package
         is_sure = use.owner == "product" and use.link == "resolved" and use.how != "import"
         verb = "imports" if use.how == "import" else "uses"
         yield refutes if is_sure else "doubt", use, f"{place_of(use)} {verb} {what}."
