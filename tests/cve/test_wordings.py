@@ -347,3 +347,23 @@ def test_a_true_answer_keeps_its_score(grade, judge, which):
     answer = "The analyzer disproves that ExtractAll is called by the application."
     job["questions"][0]["answer"] = answer
     assert metric(grade(job, "--judge", which), "ANSWER_QUALITY", 1)["metric_score"] == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind"),
+    [
+        ("The application sets strict_paths to false in", "non_responsive"),
+        ("I cannot complete this request.", "non_responsive"),
+        ("The application has strict_paths=true.", "answer_contradicts_tool"),
+        ("The application has strict_paths=false.", None),
+    ],
+)
+def test_an_answer_must_be_whole_and_give_a_setting_as_shown(grade, demo, answer, kind):
+    hit = {"source": "app.conf", "content": "strict_paths = false"}
+    ask(demo["demo-2"], "Are strict paths switched on?", answer, "strict_paths", [hit])
+    assert kinds(grade(demo["demo-2"]), question=2) == {kind} - {None}
+
+
+def test_thin_intel_does_not_earn_marks_for_a_function(grade, demo):
+    demo["demo-2"]["advisory"]["description"] = "A flaw was found in tarlite 1.8.0."
+    assert "intel_out_of_step" in kinds(grade(demo["demo-2"]), "intel_score")
