@@ -121,6 +121,9 @@ OVERFLOWS = [
     refusal("Input is too long for requested model."),
     refusal("Your input exceeds the context window of this model."),
     refusal("Input length 9000 exceeds the maximum allowed input length of 8192 tokens"),
+    refusal("`inputs` must have less than 4096 tokens. Given: 5000", 422),
+    refusal("Range of input length should be [1, 30720]"),
+    refusal("Context size has been exceeded."),
     Response(413, "<html>nginx</html>"),
 ]
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.server import Response, completion
+from support.server import Response, completion, ratings
 
 from secjudge.core.settings import Settings
 from secjudge.cve.demo import DEMO_JOBS
@@ -25,12 +25,23 @@ def test_a_failed_judge_leaves_metrics_ungraded_and_a_second_run_finishes(cli, j
     assert cli(*GRADE, "--stages", "summary").code == 0
 
 
+def test_a_draft_is_never_scored(cli, judge):
+    judge.script = lambda request: completion(
+        f'Draft: {ratings(request)} That is wrong. Final: {{"Result": {ratings(request, 0)}}}'
+    )
+    outcome = cli(*GRADE, "--stages", "summary")
+    assert (outcome.code, [job for job in outcome.json() if job["metrics"]]) == (3, [])
+
+
 @pytest.mark.parametrize("judge_flag", ["auto", "llm"])
-def test_a_key_with_no_url_is_sent_nowhere(cli, monkeypatch, judge_flag):
+def test_a_key_with_no_url_is_sent_nowhere(cli, judge, monkeypatch, judge_flag):
+    monkeypatch.setattr("secjudge.judge.settings.DEFAULT_BASE_URL", judge.url)
+    monkeypatch.delenv("JUDGE_BASE_URL")
     monkeypatch.setenv("JUDGE_API_KEY", "sk-of-some-provider")
     outcome = cli("grade", "--jobs-file", DEMO_JOBS, "--judge", judge_flag)
     assert (outcome.code, "Set JUDGE_BASE_URL" in outcome.err) == (2, True)
     assert cli("grade", "--jobs-file", DEMO_JOBS, "--judge", "rules").code == 0
+    assert judge.requests == []
 
 
 @pytest.mark.parametrize(("name", "key"), [("NGC_API_KEY", "any"), ("JUDGE_API_KEY", "nvapi-1")])

@@ -13,12 +13,11 @@ from secjudge.bench.axes.classification import Classifier
 from secjudge.bench.files import Gold, read_gold
 from secjudge.bench.settings import bench_settings
 from secjudge.core.errors import InputError
-from secjudge.core.http import Endpoint
 from secjudge.core.output import check_output, to_json, writing
 from secjudge.core.redaction import mask_known
 from secjudge.core.settings import Settings
 from secjudge.core.tasks import OnProgress, for_each, no_progress
-from secjudge.judge.chat import ChatClient, base_url_of
+from secjudge.judge.chat import ChatClient, base_url_of, chat_endpoint
 from secjudge.judge.completion import CallError, Usage
 from secjudge.judge.settings import ChatSettings
 from secjudge.runs.store import Answer, Store
@@ -110,7 +109,7 @@ async def ask(
     url = base_url_of(endpoint)
     key = settings.secret("MODEL_API_KEY")
     client = ChatClient(
-        Endpoint("the model", url, settings.network, token=key, timeout=chosen.timeout),
+        chat_endpoint("the model", url, settings.network, key, chosen.timeout),
         ChatSettings(
             model=model,
             temperature=chosen.temperature,

@@ -19,6 +19,7 @@ from secjudge.core.http import (
     UnreachableError,
     backoff,
 )
+from secjudge.core.settings import Network
 from secjudge.judge.completion import (
     CallError,
     Completion,
@@ -28,7 +29,7 @@ from secjudge.judge.completion import (
     read_completion,
 )
 from secjudge.judge.dialect import Dialect, Message, Request
-from secjudge.judge.faults import PassingError, ThrottledError, complaint_of, fault_of
+from secjudge.judge.faults import PassingError, ThrottledError, complaint_of, fault_of, unexplained
 from secjudge.judge.limiter import Limiter
 from secjudge.judge.settings import ChatSettings
 
@@ -47,6 +48,14 @@ def base_url_of(url: str) -> str:
     """The URL that `chat/completions` goes under. Portals give the whole one, with a query."""
     path, mark, query = url.partition("?")
     return path.rstrip("/").removesuffix("/chat/completions") + mark + query
+
+
+def chat_endpoint(
+    name: str, url: str, network: Network, key: str | None, timeout: float
+) -> Endpoint:
+    # Azure, known by the query that it requires, takes its keys in a header of its own.
+    headers = {"api-key": key} if key and "api-version=" in url else None
+    return Endpoint(name, base_url_of(url), network, token=key, headers=headers, timeout=timeout)
 
 
 class ChatClient:
@@ -184,7 +193,7 @@ class ChatClient:
             if not refused or isinstance(fault, ContextOverflowError):
                 raise fault
             if not (change := dialect.adapt(body, complaint_of(reply))):
-                raise fault
+                raise unexplained(fault, complaint_of(reply))
             if change not in self.usage.adaptations:
                 log.info("Adapted to %s: %s.", self.endpoint.name, change)
                 self.usage.adaptations.append(change)

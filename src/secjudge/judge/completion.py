@@ -8,8 +8,11 @@ from msgspec import Struct
 
 from secjudge.core.errors import ServiceError
 
-_REASONING_START = re.compile(r"<(think|thinking|thought)>|\[THINK\]")
-_REASONING_END = re.compile(r"</(think|thinking|thought)>|\[/THINK\]")
+# The last of each is gpt-oss's, which a server with no parser for it leaves in the text.
+REASONING_START = re.compile(r"(?i)<(think|thinking|thought)>|\[THINK\]|<\|channel\|>analysis")
+_REASONING_END = re.compile(
+    r"(?i)</(think|thinking|thought)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
+)
 
 
 class CallError(ServiceError):
@@ -106,7 +109,7 @@ def without_reasoning(text: str) -> str:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         if end := _REASONING_END.search(text):
             text = text[end.end() :].strip()
-        return "" if _REASONING_START.match(text) else text  # An unclosed block is no answer.
+        return "" if REASONING_START.match(text) else text  # An unclosed block is no answer.
     return text  # A tag quoted inside valid JSON is data.
 
 

@@ -26,7 +26,9 @@ _OVER_A_LIMIT = re.compile(
     r"(too (long|large)|(exceed\w*|(longer|larger|greater|more) than)[^.\n]{0,40}"
     r"(context|(max\w*|limit)[^.\n]{0,30}(length|len\b|tokens)|tokens? limit))"
 )
+_ABOUT_SIZE = re.compile(r"\b(tokens|length|token count|too long)\b|context ?(size|window)")
 _NO_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|not a valid model")
+_RAISE_CONTEXT = "Raise the model's context size on the server."
 
 
 class ThrottledError(CallError):
@@ -54,7 +56,7 @@ def fault_of(reply: Reply, who: str, key_name: str, model_name: str) -> CallErro
     # A 429 speaks of tokens and limits too, but of those in a minute.
     over_a_limit = status != 429 and _OVER_A_LIMIT.search(complaint)
     if status == 413 or over_a_limit or _OVERFLOW.search(complaint):
-        return ContextOverflowError(said, "Raise the model's context size on the server.")
+        return ContextOverflowError(said, _RAISE_CONTEXT)
     if status == 429:
         return ThrottledError(
             said, "Lower --concurrency or requests_per_minute, and run the command again later."
@@ -64,6 +66,16 @@ def fault_of(reply: Reply, who: str, key_name: str, model_name: str) -> CallErro
         fault.wait = reply.wait_hint()
         return fault
     return CallError(said)
+
+
+def unexplained(fault: CallError, complaint: str) -> CallError:
+    """A refusal that speaks of size, and that no change of dialect answers, is worth a shorter try.
+
+    No list of wordings is complete. A wrong guess costs a few calls, and ends in the same error.
+    """
+    if type(fault) is CallError and _ABOUT_SIZE.search(complaint):
+        return ContextOverflowError(fault.cause, _RAISE_CONTEXT)
+    return fault
 
 
 def _fix_for_every_call(status: int, complaint: str, key_name: str, model_name: str) -> str | None:

@@ -136,15 +136,11 @@ async def open_panel(
 ) -> AsyncIterator[Panel]:
     """The configured LLM judge."""
     # Imported here because aiohttp takes longer to load than the rules judge takes to run.
-    from secjudge.core.http import Endpoint
-    from secjudge.judge.chat import ChatClient, base_url_of
+    from secjudge.judge.chat import ChatClient, chat_endpoint
 
     chosen, key = judge_settings(settings, concurrency), judge_key(settings)
-    url = base_url_of(judge_url(settings))
-    # Azure, known by the query that it requires, takes its keys in a header of its own.
-    headers = {"api-key": key} if key and "api-version=" in url else None
-    endpoint = Endpoint(
-        "the judge", url, settings.network, token=key, headers=headers, timeout=chosen.timeout
+    endpoint = chat_endpoint(
+        "the judge", judge_url(settings), settings.network, key, chosen.timeout
     )
     async with ChatClient(
         endpoint, chosen, key_name="JUDGE_API_KEY or NGC_API_KEY", model_name="JUDGE_MODEL"

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from secjudge.judge import fence
+from secjudge.judge.completion import REASONING_START
 from secjudge.judge.fence import Section
 
 _EVIDENCE_CHARS, _QUOTE_CHARS = 400, 200
 _MOST_OBJECT_STARTS = 200
-# The end of a code fence and a few plain words, too few to hold a second answer.
-_SIGN_OFF = re.compile(r"[\s`\]]*+[a-z\s.,!?'’]{0,80}")
+# Any other word after an answer may take it back, so only these courtesies can follow it.
+_SIGN_OFF = re.compile(
+    r"(?:[\s`\].,!?]|</(?:answer|json|output)>|(?:done|thanks?|please|hope|helps|let|me|know|if|i"
+    r"|you|need|have|any|anything|else|more|further|details?|questions|that|this|is|my|the"
+    r"|assessment|evaluation)\b)*+"
+)
+_CALLED_A_DRAFT = re.compile(r"\bdraft\b[^.\n]{0,20}[\s`]*(?:json\s*)?\Z", re.IGNORECASE)
 
 
 class Further(NamedTuple):
@@ -91,24 +97,24 @@ def read_reply(reply: str, task: RatingTask) -> tuple[dict[str, Rating], dict[st
 def _only_answer(reply: str, task: RatingTask, material: list[str]) -> dict[str, Any]:
     """The answer must be the reply's last word: what follows it may take it back, in any form."""
     answers = [
-        (found, end)
+        (found, start, end)
         for found, start, end in _objects(reply, [*task.further.schemas, *task.criteria])
         # Ratings that stand in the material are its author's, repeated by the judge.
-        if found.keys() & task.criteria.keys()
+        if (found.keys() & task.criteria.keys() or '"rating"' in reply[start:end].lower())
         and not _is_in(material, fence.unescape(reply[start:end]))
     ]
     if not answers:
         raise UnusableReplyError("it holds no JSON object with the criteria")
-    answer, end = answers[-1]
+    answer, start, end = answers[-1]
     known = {*task.criteria, *task.further.schemas}
-    nested = any(
+    nested = answer.keys() & known and any(
         isinstance(value, dict | list) for key, value in answer.items() if key not in known
     )
-    if nested or any(other != answer for other, _ in answers):
+    if nested or any(other != answer for other, *_ in answers):
         raise UnusableReplyError("it holds two conflicting answers")
-    rest = reply[end:].lower()
-    names = (*task.criteria, "rating")
-    if not _SIGN_OFF.fullmatch(rest) or any(name.lower() in rest for name in names):
+    if _CALLED_A_DRAFT.search(reply[:start][-60:]) or REASONING_START.search(reply, 0, start):
+        raise UnusableReplyError("its answer is only a draft")
+    if not _SIGN_OFF.fullmatch(reply[end:].lower()):
         raise UnusableReplyError("it goes on after its answer, which may be only a draft")
     return answer
 
