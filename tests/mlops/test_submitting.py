@@ -92,7 +92,7 @@ def test_an_unknown_outcome_and_a_second_whole_run_leave_every_row_once(
 
     on_first_post(server, store_some)
     outcome = cli(*GRADE)
-    unanswered = reply is MlopsServer.DROP or reply.status > 500
+    unanswered = reply is MlopsServer.DROP or reply.status != 500
     if unanswered and stored < ROWS_PER_JOB:
         assert (outcome.code, len(server.posts)) == (3, 3)
     else:
@@ -120,7 +120,9 @@ def test_a_write_that_lands_after_the_504_is_waited_for(cli, server):
     assert each_once(server, ROWS_PER_JOB)
 
 
-@pytest.mark.parametrize("reply", [Response(504), Response(503), Response(524), MlopsServer.DROP])
+@pytest.mark.parametrize(
+    "reply", [*map(Response, (504, 503, 524, 204)), Response(500, "<html>"), MlopsServer.DROP]
+)
 def test_a_write_that_lands_after_the_wait_is_stored_once(cli, server, reply):
     late = []
     on_first_post(server, lambda request: late.append(request) or reply)
@@ -246,6 +248,17 @@ def test_spans_that_arrive_later_fill_in_the_investigation(cli, server):
     assert all(row["llm_node"] != "AGENT_LOOP" for row in server.evals)
     server.spans = uploaded
     assert cli(*BY_RULES).code == 0
+    assert each_once(server)
+
+
+@pytest.mark.parametrize("arrived", [(), ("q0", "t0"), ("t0", "t1")])
+def test_a_label_is_not_submitted_until_all_of_its_spans_are_there(cli, server, judge, arrived):
+    uploaded = server.spans
+    server.spans = [span for span in uploaded if span["span_id"] in arrived]
+    assert cli(*GRADE).code == 0
+    assert all(row["llm_node"] != "JUSTIFICATION" for row in server.evals)
+    server.spans = uploaded
+    assert cli(*GRADE).code == 0
     assert each_once(server)
 
 
