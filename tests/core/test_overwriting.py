@@ -63,6 +63,22 @@ def test_any_report_replaces_a_report_but_not_the_users_own_file(cli, suffix):
         assert "something other than a report" in refused(cli, *command, f"own.{suffix}")
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        '{"bomFormat": "CycloneDX", "components": [], "vulnerabilities": []}',
+        '{"document": {"category": "csaf_security_advisory"}, "vulnerabilities": []}',
+    ],
+)
+def test_vex_replaces_vex_but_no_sbom_or_advisory(cli, own):
+    cli(*GRADE)
+    vex = ("vex", "--author", "Example", "--output")
+    for name in ("csaf", "cyclonedx", "openvex", "csaf"):
+        assert cli(*vex, "vex.json", "--format", name).code == 0
+    Path("own.json").write_text(own)
+    assert "something other than a VEX document" in refused(cli, *vex, "own.json")
+
+
 def test_the_state_folder_is_safe_even_before_it_exists(cli):
     for _ in range(2):
         assert "state folder" in refused(cli, *GRADE, "--output", ".secjudge/store.sqlite")

@@ -43,7 +43,9 @@ class Signature(NamedTuple):
 
 # A file is of the first kind that fits, so one whose keys include another's comes before it.
 SIGNATURES: dict[Kind, Signature] = {
-    "results": Signature("the results of 'grade'", ("cve_id metrics", "metric_name metric_score")),
+    "results": Signature(
+        "the results of 'grade'", ("job_id cve_id metrics", "metric_name metric_score")
+    ),
     "parsed": Signature("the output of 'parse'", ("job_id cve_id questions trace_generation",)),
     "report": Signature(
         "a report",
@@ -62,7 +64,10 @@ SIGNATURES: dict[Kind, Signature] = {
     ),
     "vex": Signature(
         "a VEX document",
-        ("@context statements", "document vulnerabilities", "bomFormat vulnerabilities"),
+        ("@context statements",),
+        # An advisory in CSAF, or a scanner's SBOM, has the same keys as the VEX of its format.
+        start=r'\{(?s:.{0,2000}?)(?:"category":\s*"csaf_vex"'
+        r'|"tools":\s*\{\s*"components":[^}]{0,200}"secjudge")',
     ),
     "reviews": Signature("reviews", ("label reason reviewer",)),
     # Nothing is known as a sheet, so none is ever replaced: a person may have filled it in.

@@ -18,7 +18,10 @@ from secjudge.core.settings import Settings
 if TYPE_CHECKING:
     from secjudge.core.file_kinds import Kind
 
-_STATE_FILES = ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "locks", ".gitignore")
+_STATE_FILES = (
+    *(f"store.sqlite{suffix}" for suffix in ("", "-wal", "-shm", "-journal")),
+    *("locks", ".gitignore"),
+)
 # Readers pass over these kinds in a folder, so `--jobs-file .` can write its results there again.
 _NEVER_READ = ("results", "report", "bench results", "agent results", "history")
 
