@@ -71,6 +71,11 @@ RPM = {"name": "tar-lite", "version": "1.7", "release": "3.el9", "arch": "x86_64
             ("a@1", "a@l"),
         ),
         (
+            {"image": "r.example/a:1"},
+            git("1.0", image={"name": "r.exampel/a", "tag": "1"}),
+            ("example/a@1", "exampel/a@1"),
+        ),
+        (
             {"package": "tar-lite-1.7-2.el9.x86_64"},
             {"image": {"target_package": RPM}},
             ("7-2", "7-3"),

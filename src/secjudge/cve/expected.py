@@ -95,26 +95,27 @@ class Expectations:
         return [str(entry) for cve in self._by_cve for entry in self._unused(cve)]
 
     def near_misses(self) -> list[str]:
-        """Jobs left unchecked, while an unused entry names their CVE and product at another ref."""
+        """Jobs left unchecked, while an unused entry names their CVE and product."""
         misses = []
         for (job_id, cve), targets in sorted(self._unchecked.items()):
-            pairs = (
-                (ours, listed)
-                for entry in (self._unused(cve) if targets else ())
-                for listed in filter(None, (entry.source, entry.artefact))
-                for ours in targets
-                if ours.product == listed.product and not ours.is_same(listed)
-            )
-            if pair := next(pairs, None):
-                misses.append(
-                    f"job {short_id(job_id)} analysed {cve} in {pair[0]}, "
-                    f"but {self.path.name} expects {pair[1]}"
-                )
+            products = {each.product for each in targets}
+            for entry in self._unused(cve) if targets else ():
+                listed = [each for each in (entry.source, entry.artefact) if each]
+                if any(each.product in products for each in listed):
+                    misses.append(
+                        f"job {short_id(job_id)} analysed {cve} in {_named(targets)}, "
+                        f"but {self.path.name} expects {_named(listed)}"
+                    )
+                    break
         return misses
 
     def _unused(self, cve: str) -> Iterator[_Entry]:
         entries = self._by_cve.get(cve, [])
         return (entry for entry in entries if not entry.skip and id(entry) not in self._matched)
+
+
+def _named(targets: list[_Target]) -> str:
+    return " and ".join(dict.fromkeys(str(each) for each in targets if each.name))
 
 
 def _targets(result: JobResult) -> list[_Target]:
