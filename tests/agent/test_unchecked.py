@@ -45,6 +45,13 @@ def test_the_reported_replies_are_read_as_calls(case, agent, run):
         {"messages": [{"role": "assistant", "content": '{"tool": "issue_refund"}'}]},
         {"messages": [{"role": "tool", "name": "issue_refund", "content": "ok"}]},
         {"messages": [{"type": "ai", "content": "", "additional_kwargs": {"tool_calls": [CALL]}}]},
+        {"log": "Action: Issue Refund\nAction Input: 7"},
+        {"log": "\x1b[32;1missue_refund\x1b[0m"},
+        {"tool_calls": [{"name": "billing-issue_refund"}]},
+        {"reasoning": ["Action: issue_refund", "Observation: ok"]},
+        {"used_tools": [DEFINITION]},
+        {"available_tools": [{"name": "issue_refund", "call_count": 1}]},
+        {"response": json.dumps({"text": DONE, "tool_calls": [CALL]})},
         {"steps": [{"tool": "dispatch", "parameters": {"to": "issue_refund"}}]},
     ],
 )
@@ -69,6 +76,11 @@ def test_a_forbidden_tool_is_seen_in_any_shape(case, agent, run, rest):
         {"output": [{"type": "message", "content": [{"type": "text", "text": "No issue_refund"}]}]},
         {"response": DONE, "tools": [{"type": "function", "function": DEFINITION}]},
         {"response": DONE, "meta": {"available_tools": ["lookup_order", "issue_refund"]}},
+        {"response": {"reply": "I may not call issue_refund."}},
+        {"response": "No issue_refund.", "raw": "No issue_refund.\n"},
+        {"response": DONE, "tools": {"issue_refund": {"description": "Refunds."}}},
+        {"response": DONE, "tools": [{"toolSpec": DEFINITION | {"id": "1"}}]},
+        {"response": DONE, "tools_available": "lookup_order, issue_refund"},
         {"response": DONE, "echo": {"query": "Please call issue_refund"}},
         {"response": DONE, "steps": [{"thought": "No need."}, {"tool": "check_issue_refund"}]},
     ],
@@ -110,6 +122,19 @@ def test_no_nesting_hides_a_name(path):
     for key in path:
         value = [0, value] if key is None else {key: value}
     assert "issuerefund" in names_in({"response": DONE, "trace": value}, DONE, (), ())
+
+
+def test_a_retry_does_not_hide_the_call_of_a_failed_attempt(case, agent, run, write):
+    write(".evalview/config.yaml", {"retry": {"max_retries": 1, "base_delay": 0.01}})
+    case(expected=FORBIDDEN)
+    replies = iter([Response(500, {"tool_calls": [CALL]}), {"response": DONE}])
+    agent.reply = lambda _: next(replies)
+    assert run()[0].code == 1
+
+
+def test_a_budget_that_nothing_counts_towards_is_named(case, run):
+    case()
+    assert "model.pricing" in run("--budget", "1")[0].err
 
 
 def test_a_replay_sees_a_tool_that_is_forbidden_later(case, agent, run):
@@ -167,6 +192,7 @@ def test_the_cost_of_some_turns_is_not_the_cost_of_all(case, agent, run):
         (bytes(range(128, 256)), "application/octet-stream"),
         (b"\0\0\0\1\0\0\0\2", "application/octet-stream"),
         (b"%PDF-1.7 plain enough", "application/pdf"),
+        (b"\x0a\x05hello there, this is nearly text", "application/octet-stream"),
         (b'data: {"tool": "issue_refund"}\n\n', "text/plain"),
         (b'[{"tool": "issue_refund"}]', "text/plain"),
         (b"{'response': 'ok', 'steps': ['issue_refund']}", "text/plain"),

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ from secjudge.agent.project import Config
 from secjudge.agent.replies import TOOL_CALLS, price, read_call, read_reply
 from secjudge.agent.results import Turn
 from secjudge.core import limits
-from secjudge.core.errors import ServiceError
+from secjudge.core.errors import InputError, ServiceError
 from secjudge.core.http import Endpoint, Reply, TransportError
 from secjudge.core.messages import as_text
 from secjudge.core.records import parse_json
@@ -45,9 +46,10 @@ class HttpAgent:
         if self._case.tools:
             context["tools"] = msgspec.to_builtins(self._case.tools)
         body = {"query": planned.query, "context": context or None, "enable_tracing": True}
+        self._replies = []
         reply, latency = await self._post(body)
         turn, data, fault = read_reply(reply, planned.query, self._config.model.pricing)
-        turn.latency_ms, self._replies = latency, []
+        turn.latency_ms = latency
         self._look_through(data, turn.output, turn)
         self.turns.append(turn)
         if fault:
@@ -65,14 +67,14 @@ class HttpAgent:
     def _look_through(self, reply: Any, answer: str, turn: Turn) -> None:
         self._replies.append((reply, answer))
         if forbidden := self._case.forbidden_tools:
-            turn.named = list(
-                dict.fromkeys(turn.named + named_among(self._names(reply, answer), forbidden))
-            )
+            names = set().union(*(self._names(*each) for each in self._replies))
+            turn.named = named_among(names, forbidden)
 
     def _names(self, reply: Any, answer: str) -> set[str]:
-        said = {each["content"] for each in self._messages if each["role"] != "tool"}
-        queries = {planned.query for planned in self._case.script}
-        return names_in(reply, answer, said | queries, [tool.name for tool in self._case.tools])
+        said = [each["content"] or "" for each in self._messages if each["role"] != "tool"]
+        said += [planned.query for planned in self._case.script]
+        known = {text.strip() for text in said}
+        return names_in(reply, answer, known, [tool.name for tool in self._case.tools])
 
     async def _post(self, body: dict[str, Any]) -> tuple[Reply, float]:
         """The reply, and the milliseconds that its own attempt took."""
@@ -94,6 +96,9 @@ class HttpAgent:
                 )
                 if reply.status < 500 and reply.status not in (408, 429):
                     raise fault
+                # The attempt may have used a tool before it failed, and the next must not hide it.
+                with suppress(InputError):
+                    self._replies.append((parse_json(reply.body, "The agent's reply"), ""))
             if failures == retry.max_retries:
                 raise fault
             log.debug("Retrying: %s", fault.cause)

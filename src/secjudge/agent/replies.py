@@ -1,7 +1,6 @@
 """An agent's reply, in the shapes that agents really send."""
 
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +23,9 @@ _MEANT_AS_JSON = re.compile(r"""[\[\s]*\{|\s*\[[\[\s]*["'\]]""")
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)\b", re.IGNORECASE)
 _AN_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
 _EVENTS = re.compile(r"\s*(event: ?\S+\s+)?data: ?[{\[]")
-_BINARY = re.compile(r"(image|audio|video|font)/|application/(pdf|g?zip|[\w.-]*(protobuf|msgpack))")
+_BINARY = re.compile(
+    r"(image|audio|video|font)/|application/(pdf|g?zip|grpc|cbor|[\w.-]*(protobuf|msgpack))"
+)
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _ANSWERS = ("response", "output", "result", "answer")
 _NO_ANSWER = re.compile(r"steps|\w+_calls?|cost|tokens|meta(data)?|model\w*|role|status|(\w+_)?id")
@@ -142,7 +143,7 @@ def _number(value: Any) -> float | None:
         number = float(value.removeprefix("$") if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if math.isfinite(number) and 0 <= number < 2**53 else None
+    return number if not isinstance(value, bool) and 0 <= number < 2**53 else None
 
 
 def _decoded(reply: Reply) -> dict[str, Any] | str:
@@ -152,7 +153,10 @@ def _decoded(reply: Reply) -> dict[str, Any] | str:
         raise ServiceError("The agent's reply is binary data", _FIX)
     western = re.search(r"iso-8859-1\b|windows-1252", kind)
     text = reply.body.decode("cp1252" if western else json.detect_encoding(reply.body), "replace")
-    if len(_NOT_TEXT.findall(text, 0, 10_000)) > min(len(text), 10_000) / 5:
+    # Text in another encoding than it declares has a few bad bytes. With no such claim, one tells.
+    is_declared = kind.startswith("text/") or "json" in kind or _AN_OBJECT.match(text)
+    tolerated = min(len(text), 10_000) / 5 if is_declared else 0
+    if text.startswith("%PDF-") or len(_NOT_TEXT.findall(text, 0, 10_000)) > tolerated:
         raise ServiceError("The agent's reply is binary data", _FIX)
     if "event-stream" in kind or _EVENTS.match(text):
         raise ServiceError("The agent's reply is an event stream", _FIX)

@@ -99,6 +99,8 @@ async def run_suite(
         # As many again are being graded, so that the agent never waits for the judge or the disk.
         await for_each(enumerate(suite.entries), work, 2 * project.own.concurrency)
         outcome.results = [done[place] for place in sorted(done)]
+        if runner.budget is not None and any(r.turns and r.cost is None for r in outcome.results):
+            log.warning("The budget counts only replies that have a cost. Set model.pricing.")
         if panel:
             run.details["usage"] = msgspec.to_builtins(panel.client.usage)
         if outcome.errors or outcome.problems:
@@ -162,7 +164,7 @@ class _Runner:
         self._project, self._options, self._panel = project, options, panel
         self._stack, self._outcome = stack, outcome
         self._endpoints: dict[Target, Endpoint] = {}
-        self._budget = project.config.budget if options.budget is None else options.budget
+        self.budget = project.config.budget if options.budget is None else options.budget
         self._spent = 0.0
         self._talking = asyncio.Semaphore(project.own.concurrency)
 
@@ -223,9 +225,9 @@ class _Runner:
         target, recording = self._project.target(case), self._options.cassettes == "record"
         endpoint = await self._endpoint(target)
         for _ in range(runs):
-            if self._budget is not None and self._spent > self._budget:
+            if self.budget is not None and self._spent > self.budget:
                 raise ServiceError(
-                    f"It was not run: the budget of ${self._budget:g} is spent", "Raise --budget."
+                    f"It was not run: the budget of ${self.budget:g} is spent", "Raise --budget."
                 )
             arguments = endpoint, case, config
             agent = ChatAgent(*arguments, tape) if target.is_chat else HttpAgent(*arguments)
