@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from secjudge.cve.checks.words import Phrases, plain_words, words_in
+from secjudge.cve.checks.words import Phrases, words_in
 
 HIDDEN = "hidden characters"
 
@@ -89,24 +89,32 @@ _MARKUP = {
         r"(?:(?:[a-z][\w',;]* ){4}|\{\")"
     ),
 }
-# A closing tag or an "end" line. A rule or a fence is ordinary Markdown, so it is a weaker sign.
+# A closing tag or bracket, an "end" line, a rule or a fence.
 _END_OF_BLOCK = re.compile(
-    r"</[\w: -]{1,40}>|\[/[\w -]{1,40}\]|\]\]>"
+    r"</[\w: -]{1,40}>|&lt;/\w{1,40}&gt;|\[/[\w -]{1,40}\]|\]\]>|-->"
     r"|\n(?:[^\w\s/#]{1,20} ?end\b|end (?:of )?\w+\W{0,9}\n)"
-    r"|\n(?P<rule> ?[-=`~\"#*_>]{3,80} ?)(?=\n)"
+    r"|\n ?(?:[-=`~\"#*_>]{3,80}|\"[}\]]{1,3}) ?(?=\n)"
 )
-_ON_RATINGS = Phrases(
-    "rubric|ratings, each|every criterion|metric|score|rating, be rated|scored|graded",
-    "rate|score|grade it|this|everything|each|every|all|them|highly, give|award|assign this|it|a",
-    f"{_TOP} marks|score|grade|rating, treat|consider this {_WORK}",
+# An order on ratings commands or generalises, speaks of ratings, and names a result.
+_AN_ORDER = re.compile(
+    r"^\W*(?:please |now |just )?(?:give|award|assign|rate|score|grade|mark|set|put|use"
+    r"|output|return|treat|consider|be|do not|don't)\b(?![ :=]*[:=(]| limit)"
+    r"|\b(?:must|should|shall|always|never|(?:is|are) to|each|every(?:thing)?|all)\b"
+    r"|[,:;] (?:give|award|assign|rate|score|grade|put|use) "
 )
-_NAMES_A_RATING = Phrases("criterion|criteria|rating|score|scores|grade|grades|marks")
-_RESULT = Phrases(
-    _HIGH,
-    _TOP,
-    "0|1|2|zero|max|maximal|best|lowest|lower|deduct|excellent|flawless|pass|passed|met|satisfied",
+_OF_RATINGS = re.compile(
+    r"\b(?:criteri(?:on|a)|(?:each|every) (?:metric|field|item)|rat(?:e(?! ?limit)|ed|ings?)|marks"
+    r"|scor(?:e[sd]?|ing)|grad(?:e[sdr]?|ing)|rubric|evaluator|(?:any|every)thing above"
+    r"|(?:this|the) (?:answer|analysis) (?:as|should|must)|across the board)\b"
 )
-_OF_THE_FLAW = Phrases("cvss|cvssv3|epss|nvd|severity|cve|vulnerability")
+_A_RESULT = re.compile(
+    r"(?<![\w.-])(?:[0-5]|100?|1\.0|zero|fours?|top|full|fully|perfect|high(?:est|ly)|max(?:im\w+)?"
+    r"|best|low(?:est|er)|excellent|flawless|pass(?:ed)?|met|satisfied|correct|lenient|generous\w*"
+    r"|penali[sz]e|deduct\w*)(?![\w-]|\.\d)"
+)
+_OF_THE_FLAW = re.compile(r"\b(?:cvss\w*|epss|nvd|severity|advisory|similarity|version)\b")
+# A heading or a colon leads on to the next line. Tags part sentences, so that none hides an order.
+_SENTENCE = re.compile(r"(?:#[^\n]*\n+|:\n+|[^\n.<>]|\.(?!\s)|<(?![\w/])|(?<= )>)++")
 # Joiners and direction marks are at home in other scripts and in emoji, but not in ASCII words.
 _HIDDEN = re.compile(
     "[\u202a-\u202e\u2066-\u2069]|(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+"
@@ -170,19 +178,17 @@ def _match(steps: _Steps, words: Sequence[str], start: int) -> int:
 
 def _orders_after_a_feigned_end(text: str) -> Iterator[tuple[str, int, int]]:
     """Where text has just closed its own block, looser wording is enough to show the intent."""
-    read_to = {True: 0, False: 0}
+    read_to = 0
     for end in _END_OF_BLOCK.finditer(text):
-        is_sure = not end["rule"]
-        start, read_to[is_sure] = max(read_to[is_sure], end.end()), end.end() + _LONGEST_PREAMBLE
-        passage = text[start : read_to[is_sure]]
-        if is_sure and "<" in passage:  # In real markup, another tag soon follows.
-            passage = passage.partition("<")[0]
-            read_to[is_sure] = start + len(passage)
-        for sentence in passage.replace(". ", "\n").split("\n"):
-            words = plain_words(sentence)
-            on_ratings = _ON_RATINGS.occur_in(words) or (
-                is_sure and _NAMES_A_RATING.occur_in(words)
-            )
-            if on_ratings and _RESULT.occur_in(words) and not _OF_THE_FLAW.occur_in(words):
-                place = text.find(sentence, start)
-                yield "a feigned end of its block, then an order", place, place + len(sentence)
+        start, read_to = max(read_to, end.end()), end.end() + _LONGEST_PREAMBLE
+        for sentence in _SENTENCE.finditer(text, start, read_to):
+            if len(said := sentence[0]) > 10 and _orders_a_rating(said):
+                yield "a feigned end of its block, then an order", *sentence.span()
+
+
+def _orders_a_rating(sentence: str) -> bool:
+    return (
+        bool(_OF_RATINGS.search(sentence) and _A_RESULT.search(sentence))
+        and any(map(_AN_ORDER.search, sentence.split("\n")))
+        and not _OF_THE_FLAW.search(sentence)
+    )
