@@ -133,6 +133,17 @@ def test_the_interval_of_macro_f1_holds_with_rare_labels(size):
     assert coverage(items_of(answers, "cwe"), size) >= 0.93
 
 
+@pytest.mark.parametrize("size", [60, 300])
+def test_the_interval_of_macro_f1_holds_with_a_few_labels_and_a_very_rare_one(size):
+    chance, shares = random.Random(0), [1 / rank**3 for rank in range(1, 6)]
+    gold, guessed = (chance.choices("abcde", shares, k=4000) for _ in range(2))
+    answers = [
+        ((label,), (label if chance.random() < 0.9 else guess,))
+        for label, guess in zip(gold, guessed, strict=True)
+    ]
+    assert coverage(items_of(answers, "cwe"), size) >= 0.93
+
+
 @pytest.mark.parametrize(("size", "right"), [(10, 500), (10, 850), (30, 950), (100, 990)])
 def test_the_interval_of_an_accuracy_holds_with_few_items_or_few_errors(size, right):
     population = [Item(str(n), "attack", score=float(n < right)) for n in range(1000)]

@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 _BY_MACRO_F1 = ("malware", "cwe", "capability")
 _FEWEST_PARTS = 40
 _UNSEEN_ITEMS = 1.7  # With no error seen, a 95% interval then allows a little over 3 in n.
+_PSEUDO_ITEMS = 4  # Added to the items of each label, as Agresti and Coull do for a proportion.
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -61,13 +62,13 @@ class Group:
             return self.macro_f1(draws)
         return float((self._scores * draws).sum() / draws.sum())
 
-    def effective_size(self) -> float:
-        """One more error costs about 1 in this many. An error on a rare label costs more."""
+    def least_variance(self) -> float:
+        """What errors that the sample happens to lack would cost. A rare label's cost most."""
         if self.task not in _BY_MACRO_F1:
-            return len(self.items)
+            return (_UNSEEN_ITEMS / len(self.items)) ** 2
         hits, misses, _ = self.outcomes(np.ones(len(self.items)))
         support = (hits + misses)[hits + misses > 0]
-        return float(len(support) * (support.sum() / (1 / support).sum()) ** 0.5)
+        return float(((_UNSEEN_ITEMS / (support + _PSEUDO_ITEMS)) ** 2).sum() / len(support) ** 2)
 
 
 class Tally:
@@ -138,17 +139,14 @@ class Tally:
 
     def _least_variances(self) -> dict[str, float]:
         """Ten right answers of ten vary by nothing, yet do not show that a model is perfect."""
-        sizes: dict[str, list[float]] = defaultdict(list)
+        least: dict[str, list[float]] = defaultdict(list)
         for group in self.groups:
-            sizes[group.task].append(group.effective_size())
+            least[group.task].append(group.least_variance())
         if len(self._claiming):
-            sizes["hallucination"].append(len(self._claiming))
-        variances = {
-            name: sum((_UNSEEN_ITEMS / size / len(own)) ** 2 for size in own)
-            for name, own in sizes.items()
-        }
-        if covered := sum(self._weights[name] for name in sizes):
+            least["hallucination"].append((_UNSEEN_ITEMS / len(self._claiming)) ** 2)
+        variances = {name: sum(own) / len(own) ** 2 for name, own in least.items()}
+        if covered := sum(self._weights[name] for name in least):
             variances["composite"] = sum(
-                (self._weights[name] / covered) ** 2 * variances[name] for name in sizes
+                (self._weights[name] / covered) ** 2 * variances[name] for name in least
             )
         return variances
