@@ -66,6 +66,16 @@ QUOTED = [
     'SECRET_KEY = b"{}"',
     'passphrase = """{}"""',
     "Don't commit password='{}' again",
+    ':password => "{}"',
+    'password =\n    "{}";',
+    'String password = new String("{}");',
+    'builder.password("{}").build()',
+    'process.env.DB_PASSWORD || "{}"',
+    'DBPASS="{}"',
+    '<property value="{}" name="password"/>',
+    "<name>db.password</name>\n  <value>{}</value>",
+    '<Password Value="{}"/>',
+    "password: &main {}",
     '<db user="a" password="{}"/>',
     '<property name="password" value="{}"/>',
     '{{"name": "DB_PASSWORD", "value": "{}"}}',
@@ -87,6 +97,10 @@ BARE = [
     "export PGPASSWORD={} && psql",
     "docker run -e MYSQL_ROOT_PASSWORD={} mysql",
     "ENV API_TOKEN {}",
+    "password:\n  {}\nport: 1",
+    "keytool -storepass {} -list",
+    "requirepass {}",
+    "DB_PW={}",
     "java -Ddb.password={} -jar a.jar",
     "run --password {} --fast",
     "run --api-key={} --fast",
@@ -104,6 +118,7 @@ WORDS = [
     "M@de!up#2$%^*",
     "Пароль-мой",
     "ab(c9xyz",
+    "a->b9!xyz",
 ]
 
 
@@ -113,6 +128,16 @@ def test_any_literal_under_a_secret_name_is_masked(around):
         text, masked = around.format(secret), around.format(MASK)
         assert mask(text) == mask(masked) == masked
         assert json.loads(mask(json.dumps([text, "next"]))) == [masked, "next"]
+
+
+@pytest.mark.parametrize("around", ["DB_PASSWORD={}", "password: {}", "run --password {} -v"])
+@pytest.mark.parametrize("secret", ["summer(2024)", "$ecr3tW0rd", "x9${abc", "hunter"])
+def test_a_password_that_looks_like_code_is_masked_where_no_code_stands(around, secret):
+    assert mask(around.format(secret)) == around.format(MASK)
+
+
+def test_the_default_of_a_variable_is_masked():
+    assert mask("${DB_PASSWORD:-hunter}") == f"${{DB_PASSWORD:-{MASK}}}"
 
 
 def test_a_number_is_masked_and_its_json_stays_json():
@@ -145,6 +170,14 @@ def test_secrets_in_a_job_reach_no_judge_result_or_store(cli, judge):
         'token = f"{jwt.encode(claims)}"',
         "self.password = password",
         "password = user_input",
+        "\ts.PrivateKey = signer\n\tauthPass = given",
+        'fmt.Errorf("cannot hash the password: %w", err)',
+        "credentials = '{0}:{1}'.format(user, given)",
+        'ENV_SECRET_KEY = "SECRET_KEY"',
+        "if not password:\n    return\n",
+        "password:\n  secretKeyRef:\n    name: db",
+        'def load() -> Credentials:\n    """Reads them."""',
+        "bypass = true_enough",
         "client(token=token).load(text)",
         "token = jwt.decode(text2\n)",
         "    token: AccessToken",

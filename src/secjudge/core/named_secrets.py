@@ -15,24 +15,40 @@ _LOOK_BACK, _LONGEST_LINE = 200, 1000
 _QUOTE = r"""(?:\\{0,7}["']|`)"""  # In JSON text, and in JSON within JSON, quotes are escaped.
 _BREAK = r"(?:\s|\\{1,4}[nrt])"
 
-# What may stand between the end of a name and its value.
+_GAP = r"(?:[ \t]|\\t)*+"
+# A type or bracket that only wraps a literal. Any other call may fetch the secret by this name.
+_WRAPPER = (
+    r"(?:(?:new )?(?:string(?:::from)?|str|bytes|secretstr|secret|\[\]byte|buffer\.from)?[(\[] ?)"
+    rf"(?={_QUOTE})"
+)
+
+# What may stand between the end of a name and its value. The first that gives a literal counts.
 _JOINS = {
-    "pair": rf"{_QUOTE}?,?{_BREAK}{{1,80}}{_QUOTE}?value{_QUOTE}?[ ]?[=:][ ]*"
-    rf"|{_QUOTE},{_QUOTE}value{_QUOTE}:",
-    "element": rf"(?:{_QUOTE}|[ ][^<>\n]{{1,80}})?>\s{{0,80}}(?:<value>)?(?:<!\[cdata\[)?",
-    "block": rf":[ ]+[|>][-+]?{_BREAK}{{2,80}}",
-    "typed": r"(?::[ ]*[\w.&\[\]<>?|' ]{1,40}?|[ ]+\w{1,20}|\[\d*\])[ \t]*=[ \t]*(?=\w?[\\\"'`])",
-    "assign": rf"(?:{_QUOTE}\]?)?[ \t]*(?:=>|[!=]==?|[:?]?=|:-(?=\S)|:(?!:)|<-)(?:[ \t]|\\t)*",
-    "argument": rf"\([ ]*(?={_QUOTE})|{_QUOTE},[ ]*(?={_QUOTE})",
-    "space": r"[ \t]+",
+    kind: re.compile(pattern)
+    for kind, pattern in {
+        "pair": rf"{_QUOTE}?,?{_BREAK}{{1,80}}{_QUOTE}?value{_QUOTE}?[ ]?[=:][ ]*"
+        rf"|{_QUOTE},{_QUOTE}value{_QUOTE}:",
+        "element": rf"(?:</[\w:-]{{0,20}}(?:name|key)>{_BREAK}{{0,80}}"
+        rf"<[\w:-]{{0,20}}(?:value|string)|{_QUOTE}|[ ][^<>\n]{{1,80}})?>"
+        rf"{_BREAK}{{0,80}}(?:<value>)?(?:<!\[cdata\[)?",
+        "block": rf":[ ]+[|>][-+]?{_BREAK}{{2,80}}|:[ ]+(?:&\w+|!!\w+)[ ]+"
+        rf"|:{_BREAK}{{2,80}}(?<= )(?![#<{{-])"
+        r"(?=(?:[^\s\\:\"']|\\u)++(?<![,(])(?:[\r\n]|\\[rn]|\"|$))",
+        "typed": r"(?::[ ]*[\w.&\[\]<>?|' ]{1,40}?|[ ]+\w{1,20}|\[\d*\])[ \t]*=[ \t]*"
+        r"(?=\w?[\\\"'`])",
+        "assign": rf"(?:{_QUOTE}\]?|\*\*)?{_GAP}(?:=>|[!=]==?|[:?]?=|:-(?=\S)|:\*\*(?= )|:(?!:)|<-)"
+        rf"(?:{_BREAK}{{1,80}}(?<= )(?={_QUOTE}(?!{_QUOTE}))|{_GAP})(?:{_WRAPPER})?",
+        "argument": rf"\([ ]*(?={_QUOTE})|{_QUOTE},[ ]*(?={_QUOTE})",
+        "default": rf"(?:{_QUOTE}[)\]])?[ ]+(?:\|\||\?\?|or)[ ]+(?={_QUOTE})",
+        "space": r"[ \t]+",
+    }.items()
 }
-_JOIN = re.compile("|".join(f"(?P<{name}>{each})" for name, each in _JOINS.items()))
 # One pattern for each word, since `re` is quick only when a pattern starts with a literal.
 _WORDS = [
     re.compile(rf"{word}(?:[\w.-]{{0,40}}+)")
     for word in (
         "pass",
-        "pwd",
+        "pw",
         "secret",
         "token",
         "credential",
@@ -41,8 +57,14 @@ _WORDS = [
 ]
 
 # A name in lower case, with `_` between its words.
-_ENDING = r"(?:_?\d+|_(?:value|base|b64|base64|hash|prod|production|dev|test|staging))?$"
-_PASSWORD = re.compile(r"(?:pass_?(?:word|wd|phrase|code)|pwd|_pass|secret)" + _ENDING)
+_ENDING = (
+    r"(?:_?\d+|_(?:value|base|b64|base64|hash|plain|old|new"
+    r"|prod|production|dev|test|staging|db|admin|root))?$"
+)
+_PASSWORD = re.compile(
+    r"(?:pass_?(?:word|wd|phrase|code)|pwd|secret|(?:^|_|db|root|bind|admin|store|key|require)"
+    r"(?:pass|pw))" + _ENDING
+)
 _KEY = re.compile(
     r"(?:(?:api|access|secret|private|signing|encryption|master|account|license|auth)_?key"
     r"|(?:api|access|auth|refresh|session|bearer|secret)_?token|(?:^|_)(?:token|credentials?))"
@@ -53,8 +75,9 @@ _DESCRIBES = re.compile(r"_(?:file|path|dir|ur[il]|name|ref|id|version|algorithm
 
 _NO_SECRET = re.compile(
     r"""\W? | \*+ | \.\.\. | \[REDACTED\]?.*
-    | .*(?:\$[{(]|\{\{|\#\{|<%).* | \$[A-Z_]+\d? | \$[a-z_]+ | \$\d | %\w+% | %(?:\(\w+\))?[svq]
-    | \{[\w.]*\} | <[\w -]+>
+    | (?:\$[{(]|\{\{|\#\{|<%).* | .*(?:\$[{(][A-Z_]{2}|(?:\$[{(]|\{\{|\#\{|<%)[^{}()]*+[})]).*
+    | \$[A-Z_]+\d? | \$[a-z_]+ | \$\d | %\w+% | <[\w -]+> | --[a-z-]+
+    | (?:(?:%(?:\(\w+\))?[svqw]|\{[\w.]*\})[:\ ]?)+  # A format.
     | [v^~<>=\s]*\d+(?:\.(?:\d+|[x*]))+(?:[-+.\s,].*)?  # A package's name may end in `token`.
     | (?i:true|false|yes|no|on|off|null|nil|none|undefined|required|optional|bearer\s?)""",
     re.VERBOSE,
@@ -64,25 +87,34 @@ _TYPE_OR_KEYWORD = re.compile(
     r"|new|await|yield|not|lambda|function|func|async|typeof|if|match|return)[?!]?"
 )
 _CALL = re.compile(r"[&*!(\[{]*[A-Za-z_$@][\w.$:>?!<-]{0,200}+([(\[{])|[(\[{][\w.!]*+(?:\W|$)")
+_DATED_WORD = re.compile(r"[A-Za-z][a-z\d]*\(\d{2,}\)(?![,;.)\w])")  # No call: `summer(2024)`.
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _LAST_ARGUMENT = re.compile(r"[A-Za-z_][\w.]*+(?=[)\]}](?:\W|$))")
-_AFTER_AN_OPTION = ("is", "to", "and", "or", "option", "flag", "argument", "requires")
+_AFTER_AN_OPTION = ("is", "to", "and", "or", "option", "flag", "argument", "requires", "via")
 _VARIABLE = re.compile(r"[&*$@]?[A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)*")
-_MENTIONS_SECRET = re.compile(r"(?:^|_)(?:pass(?:word|wd)?|pwd?|secret|token|key)(?:_|$)")
+_MENTIONS_SECRET = re.compile(r"(?:^|_)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)(?:_|$)")
 _OPERATOR = re.compile(r"\s(?:[-+*/%|&?=<>{]+|or|and|if|as|in)(?:\s|$)|[(\[]|[,;]$")
 
 _OPENING = re.compile(rf"(?:[bruLfF@]|br|rb)?((?:\\?\"){{3}}|'{{3}}|{_QUOTE})")
 # It ends at a space, at the end of the string that it is in, or at the next `name=`.
-_PIECE = r"""[^\s"'`\\,;&]|["'`](?=\w)|\\++(?![nrt"'])|[,;&](?![A-Za-z][\w .-]{0,30}=)"""
+_NEXT_NAME = r"[A-Za-z][\w.-]{0,30}=|(?<=;)[A-Z][a-z]{1,12} [A-Za-z ]{1,20}="
+_PIECE = rf"""[^\s"'`\\,;&]|["'`](?=\w)|\\++(?![nrt"'])|[,;&](?!{_NEXT_NAME})"""
 _NUMBER = re.compile(r"\d++(?![\w.])")
 _BARE = re.compile(rf"(?:{_PIECE})++")
 _REST_OF_LINE = re.compile(rf"(?:{_PIECE}|[ ]++(?![#\n]|$)){{1,{_LONGEST_LINE}}}+")
+_VALUE_FIRST = re.compile(rf"\bvalue=({_QUOTE})([^\"'<]+?)\1 +(?:name|key)=\1$")
 _LINE_BEFORE = re.compile(r"(?s:.*)(?:\n|\\n)")
 _NAME_START = re.compile(r"[\w.-]*")
 # The start of a JSON string, the `path:12:` of a search result, indentation or a list's dash.
 _MARGIN = re.compile(
     r"(?:.*[\[:,] ?\x22|\x22)?(?:\S+[:-]\d+[:-]|\S+\.\w+:|\s*\d+[:\t])?(?:[\s#+>-]|\\t)*"
 )
+
+
+class _Join(NamedTuple):
+    kind: str
+    text: str
+    end: int
 
 
 class _Name(NamedTuple):
@@ -105,6 +137,8 @@ class _Name(NamedTuple):
         """Whether a literal under this name is a secret."""
         if _NO_SECRET.fullmatch(value[:_LONGEST_LINE]):
             return False
+        if "_" in (said := _words(value[:80])) and self.words.endswith(said):
+            return False  # A constant that spells its own name.
         if self.is_password:
             return not (self.words in ("pwd", "oldpwd") and value.startswith("/"))
         if _KEY.search(self.words):
@@ -123,9 +157,8 @@ def named_secrets(text: str, lowered: str) -> Iterator[Span]:
         position = 0
         while word := pattern.search(lowered, position):
             position = word.end()
-            join = _JOIN.match(lowered, position)
-            name = join and _name_at(text, word.start(), position)
-            if join and name and (span := _value(text, name, join)):
+            name = _name_at(text, word.start(), position)
+            if name and (span := _first_value(text, lowered, name, position)):
                 position = max(position, span[1])
                 if name.fits(text[span[0] : span[1]]):
                     yield span
@@ -154,51 +187,74 @@ def _name_at(text: str, start: int, end: int) -> _Name | None:
     prefix = _NAME_START.match(line[::-1])
     split = len(line) - (prefix.end() if prefix else 0)
     name, before = line[split:] + text[start:end], line[:split]
-    is_path_or_end_tag = before.endswith("/") and not before.endswith(" /")
-    if is_path_or_end_tag or name == "PASS" or not _is_secret_name(name):
+    is_path_or_end_tag = before.endswith("/") and before[-2:].strip() != "/"
+    is_test_result = name == "PASS" and text[end : end + 1] != "="
+    if is_path_or_end_tag or is_test_result or not _is_secret_name(name):
         return None
     return _Name(name, _words(name), before)
 
 
-def _value(text: str, name: _Name, join: re.Match[str]) -> Span | None:
+def _first_value(text: str, lowered: str, name: _Name, position: int) -> Span | None:
+    if earlier := _VALUE_FIRST.search(name.before):
+        start = position - len(name.text) - len(name.before)
+        return start + earlier.start(2), start + earlier.end(2)
+    for kind, pattern in _JOINS.items():
+        found = pattern.match(lowered, position)
+        if found and (span := _value(text, name, _Join(kind, found[0], found.end()))):
+            return span
+    return None
+
+
+def _value(text: str, name: _Name, join: _Join) -> Span | None:
     """The literal that follows, if one does."""
-    start, how = join.end(), join.lastgroup
+    start, how = join.end, join.kind
     if how == "element":
         end = text.find("<", start, start + 8 * _LONGEST_LINE)
         closed = end > start and "<" in name.before and text.startswith("</", end)
-        return (
-            (start, start + len(text[start:end].rstrip().removesuffix("]]>"))) if closed else None
-        )
+        inside = re.split(r"\n|\\n", text[start:end])[0] if closed else ""
+        return (start, start + len(inside.rstrip().removesuffix("]]>"))) if inside else None
     if not _gives_value(name, join):
         return None
     if opening := _OPENING.match(text, start):
         return _quoted(text, name, join, opening)
-    if how == "space" and not _takes_bare_word(name):
+    if how == "space" and not (_takes_bare_word(name) or _is_setting(text, name, start)):
         return None
     return _bare(text, name, join)
 
 
-def _gives_value(name: _Name, join: re.Match[str]) -> bool:
-    if join.lastgroup == "argument":  # A setter, a mapping's `put`, or a list of arguments.
-        if join[0].startswith("("):
-            return bool(re.search(r"(?:^|_)(?:set|with)_", name.words))
+def _gives_value(name: _Name, join: _Join) -> bool:
+    if join.kind == "argument":  # A setter, a mapping's `put`, or a list of arguments.
+        if join.text.startswith("("):
+            is_builder = name.text.endswith(".password")
+            return is_builder or bool(re.search(r"(?:^|_)(?:set|with)_", name.words))
         return name.text.startswith("-") or bool(re.search(rf"\w\({_QUOTE}$", name.before))
-    if join.lastgroup == "pair":
-        return bool(re.search(r"(?i:name|key)\W{1,12}$", name.before))
-    if join.lastgroup == "space":  # As in `#define PASSWORD "x"`, but not in a sentence.
+    if join.kind == "pair":
+        return bool(re.search(r"(?i:name|key)\W{1,12}$|<$", name.before))
+    if join.kind == "block":
+        return name.starts_line
+    if join.kind == "space":  # As in `#define PASSWORD "x"`, but not in a sentence.
         is_key = name.starts_line and name.words != "pass"
         return name.text.isupper() or is_key or _takes_bare_word(name)
-    return "==" not in join[0] or name.is_password
+    return "==" not in join.text or name.is_password
 
 
 def _takes_bare_word(name: _Name) -> bool:
-    """An option, a Dockerfile's ENV, or a line of `.netrc`."""
-    return name.text.startswith("-") or bool(re.search(r"(?:\bENV|\blogin \S+) +$", name.before))
+    """An option, a Dockerfile's ENV, Windows' setx, or a line of `.netrc`."""
+    return name.text[0] == "-" or bool(re.search(r"\b(?:ENV|setx|login \S+) +$", name.before))
 
 
-def _quoted(text: str, name: _Name, join: re.Match[str], opening: re.Match[str]) -> Span | None:
+def _is_setting(text: str, name: _Name, start: int) -> bool:
+    """A line of just two words, as in `db.password x`. With a plain name, it may be a field's."""
+    is_key = name.starts_line and re.fullmatch(r"[a-z]+(?:\.\w+)+|[a-z]+(?:pass|pw)", name.text)
+    word = _BARE.match(text, start) if text[start : start + 1] not in "&|=" else None
+    return bool(
+        is_key and word and re.match(r"[\r\n\"]|\\[rn]|$", text[word.end() : word.end() + 2])
+    )
+
+
+def _quoted(text: str, name: _Name, join: _Join, opening: re.Match[str]) -> Span | None:
     quote, start = opening[1], opening.end()
-    if quote[-1] not in join[0] and _is_open(quote, name.before):
+    if quote[-1] not in join.text and _is_open(quote, name.before):
         return None  # It ends the string that the name is in: `input("Password: ")`.
     mark = re.escape(quote)
     # Where the quote is escaped, so is the backslash of an escape within it.
@@ -219,29 +275,31 @@ def _is_open(quote: str, before: str) -> bool:
     return len(pieces) % 2 == 0 and not re.search(r"\w\w$|^I$|\sI$", pieces[-2][-3:])
 
 
-def _bare(text: str, name: _Name, join: re.Match[str]) -> Span | None:
-    start, sign = join.end(), join[0].strip()
+def _bare(text: str, name: _Name, join: _Join) -> Span | None:
+    start, sign = join.end, join.text.strip()
     if (sign in (":=", "<-") and not name.text.isupper()) or sign.endswith(("==", "!=", "=>")):
         return None
-    if join.lastgroup == "assign" and sign[0] in "\"'\\":  # Then any text would be quoted too.
+    if join.kind == "assign" and sign[0] in "\"'\\":  # Then any text would be quoted too.
         number = _NUMBER.match(text, start)
         return number.span() if number else None
-    if _is_call(text, start):
+    dated = None if join.text.startswith(" =") else _DATED_WORD.match(text, start)
+    if _is_call(text, start) and not dated:
         return None
     if not (word := _LAST_ARGUMENT.match(text, start) or _BARE.match(text, start)):
         return None
-    value = word[0].rstrip(",;)]}")
-    if _TYPE_OR_KEYWORD.fullmatch(value) or (join.lastgroup == "space" and value[:1] == "-"):
+    value = dated[0] if dated else word[0].rstrip(",;)]}")
+    is_punctuation = value[:1] == ")" or (join.kind == "space" and value[:1] == "-")
+    if len(value) < 3 or is_punctuation or _TYPE_OR_KEYWORD.fullmatch(value):
         return None
-    is_own_line = name.starts_line or join.lastgroup in ("pair", "block")
+    is_own_line = name.starts_line or join.kind in ("pair", "block")
     line = _REST_OF_LINE.match(text, start) if is_own_line else None
     rest = line[0] if line and line.end() > word.end() else word[0]
-    if join.lastgroup in ("pair", "block"):
+    if join.kind in ("pair", "block"):
         return start, start + len(rest)
     if _is_code(name, join, value, text[start + len(value) : start + len(value) + 8]):
         return None
-    is_environment = join[0] == "=" and name.text.isupper()  # A command may follow.
-    if rest != word[0] and name.is_password and join.lastgroup == "assign" and not is_environment:
+    is_environment = join.text == "=" and name.text.isupper()  # A command may follow.
+    if rest != word[0] and name.is_password and join.kind == "assign" and not is_environment:
         is_sentence = re.match(r"(?i:the|an?)\s", rest) or rest.endswith(".")
         if not (is_sentence or _OPERATOR.search(rest)):
             return start, start + len(rest)
@@ -257,31 +315,35 @@ def _is_call(text: str, start: int) -> bool:
         return True
     line = re.split(r"\n|\\n", text[call.end() : call.end() + _LOOK_BACK])[0]
     closes = re.search(re.escape(_CLOSERS[call[1]]) + "(?![A-Za-z0-9])", line)
-    return bool(closes) or not re.match(r"[^\s,]*\d", line)
+    return bool(closes) or not (call[0].endswith("${") or re.match(r"[^\s,]*[\d!@#^]", line))
 
 
-def _is_code(name: _Name, join: re.Match[str], value: str, after: str) -> bool:
+def _is_code(name: _Name, join: _Join, value: str, after: str) -> bool:
     """Whether a bare word is a variable or part of a sentence, as far as its setting shows."""
-    is_tight = join[0] == "="
+    is_tight = join.text == "="
     if name.text.startswith("-") or (is_tight and name.text.isupper() and after[:1] != ","):
-        is_help = join.lastgroup == "space" and value.isalpha() and value.isupper()
-        return is_help or (join.lastgroup == "space" and value in _AFTER_AN_OPTION)
-    if join[0] == ":" and not (name.is_password and name.starts_line):
-        return not name.before.endswith("${")  # A coordinate, such as `org.acme:token:1`.
+        is_help = join.kind == "space" and value.isalpha() and value.isupper()
+        return is_help or (join.kind == "space" and value.rstrip(".") in _AFTER_AN_OPTION)
+    if name.before.endswith(("${", "/")):  # A default, or an option on Windows.
+        return False
+    if join.text == ":" and not (name.is_password and name.starts_line):
+        return True  # A coordinate, such as `org.acme:token:1`.
     if not _VARIABLE.fullmatch(value):
         return False
-    is_path = bool(re.search(r"[.:>&*$@]", value))
+    is_path = bool(re.search(r"[.:>&*$@]", value if "$" in name.before else value.lstrip("$")))
+    names_secret = bool(_MENTIONS_SECRET.search(_words(value)))
     if _looks_random(value) and not is_path:
-        return False
+        return after[:1] == "," and value.endswith(("Pwd", "Password", "Token", "Secret", "Key"))
     if re.match(r"[,)}\]]|;(?!\w)" if not is_tight else r"[,)]", after) or _OPERATOR.match(after):
         return True
-    names_secret = bool(_MENTIONS_SECRET.search(_words(value)))
     if names_secret and not name.is_password:  # Nobody issues a token that says "token".
         return True
-    if is_tight or join.lastgroup == "space":
+    if is_tight or join.kind == "space":
         return is_path and names_secret
-    if join[0].strip() == "=":
-        is_declared = not name.starts_line or name.text.startswith(("self.", "this."))
+    if join.text.strip() == "=":
+        is_field = re.match(r"(?:self|this|\w)\.", name.text)
+        is_local = name.before[-1:].isspace() and re.search(r"[a-z][A-Z]", name.text)
+        is_declared = bool(is_field or is_local) or not name.starts_line
         return is_declared or is_path or (names_secret and value[0].islower()) or "_" in value
-    is_last_word = not re.match(r" +\w", after)
+    is_last_word = not re.match(r" +[\w%]", after)
     return (is_path and names_secret) or not (name.starts_line or is_last_word)

@@ -50,6 +50,7 @@ _PLACES = _compile(
     rf"bearer (?=[\w.+/~-]{{0,200}}?\d)({_B64}{{12,}}+=*+)(?![(\[])",
     rf"authorization(?:{_QUOTE})?: ?(?:{_QUOTE})?(?:basic|bearer|token) ({_B64}{{8,}}+=*)",
     rf"""://[^\s/:@"']{{0,100}}+:{_NO_PLACEHOLDER}(?!pass(?:word)?@)([^\s/"'\\]{{1,200}})@""",
+    rf"jdbc:oracle:\w+:\w+/{_NO_PLACEHOLDER}([^\s@\"'\\]{{1,200}})@",
     rf"identified by {_QUOTE}{_CREDENTIAL}",
     rf" -(?:u|-user) (?:{_QUOTE})?[a-z][\w.@-]{{0,100}}+:(?!//){_CREDENTIAL}",
 )
@@ -105,7 +106,7 @@ def mask_all(value: Any) -> Any:
 
 def _secret_spans(text: str) -> Iterator[Span]:
     # Lowering other scripts could change the offsets.
-    plain = text.encode("ascii", "replace").decode()
+    plain = text.replace("\xa0", " ").encode("ascii", "replace").decode()
     lowered = plain.lower()
     for patterns, subject in ((_SHAPES, plain), (_OPTIONS, plain), (_PLACES, lowered)):
         for pattern in patterns:
