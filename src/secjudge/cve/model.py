@@ -3,7 +3,6 @@
 import re
 from typing import Literal
 
-import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
 from secjudge.runs.model import JudgeInfo
@@ -163,9 +162,6 @@ class Finding(Struct, kw_only=True, frozen=True):
     tool: str | None = None
     """The tool whose use or result is at fault."""
     undermines_verdict: bool = False
-
-    def blaming(self, tool: str) -> "Finding":
-        return msgspec.structs.replace(self, tool=tool)
 
 
 class CriterionScore(Struct, kw_only=True):
