@@ -106,6 +106,8 @@ def decide(grade):
         ("a.c", "#if 1\ninflate_block(z);\n#else\nraw(z);\n#endif\n", "contradicted", "use"),
         ("a.js", "const {clone: mergeDeep} = require('deepkit');\nmergeDeep(a);", "no_path", None),
         ("a.py", "from quickconf import load_safe as load_profile\nload_profile(x)", "no_path", None),
+        ("a.go", "//go:linkname fast github.com/acme/tarkit.ExtractAll\nfunc fast()", "unproven", None),
+        ("a.js", "f = (p) => /^a:\\/\\//.test(p) && kit.mergeDeep(p);", "unproven", None),
         ("a.c", "extern int inflate_block(Z *z);", "no_path", None),
         ("a.js", "const {mergeDeep: mix} = require('deepkit');\nmix(a, b);", "contradicted", "use"),
         ("a.js", "import kit from 'deepkit';\nkit.mergeDeep(a, b);", "contradicted", "use"),
@@ -181,7 +183,7 @@ def test_a_build_file_may_add_an_affected_copy(decide, line, decision):
 
 
 @pytest.mark.parametrize(
-    ("query", "decision"), [("com.acme:stencil", "unverifiable"), ("stencil", "package_absent")]
+    ("query", "decision"), [("com.acme:stencil", "unproven"), ("stencil", "package_absent")]
 )
 def test_a_look_up_must_cover_the_packages_former_name(decide, query, decision):
     description = "Releases before 2.0 were published as org.old:stencil-java."
@@ -234,6 +236,22 @@ def test_a_use_refutes_an_absence_only_if_the_copy_is_affected(decide):
     affected = versions("stencil", "com.acme:stencil:2.1.0")
     assert decide("java", "code_not_present", used) == "unproven"
     assert decide("java", "code_not_present", used, affected) == "contradicted"
+
+
+def test_a_package_that_only_the_text_names_must_not_ship(decide):
+    fixed = versions("stencil", "com.acme:stencil:2.3.0")
+    text = {"description": "The same class is in org.mill:plates."}
+    assert decide("java", "code_not_present", fixed, **text) == "unaffected_version"
+    other = versions("plates", "org.mill:plates:1.0")
+    assert decide("java", "code_not_present", fixed, other, **text) == "unproven"
+
+
+@pytest.mark.parametrize(("folder", "decision"), [("aio", "no_path"), ("sync", "unproven")])
+def test_a_python_function_must_lie_in_the_flawed_module(decide, folder, decision):
+    chain = [False, [f"transitive_env/quickconf/{folder}/io.py :: def load_profile(t):"]]
+    trace = call("Call Chain Analyzer", TARGETS["python"][0], chain)
+    flawed = ["quickconf.aio.io.load_profile"]
+    assert decide("python", "code_not_reachable", trace, functions=flawed) == decision
 
 
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):

@@ -116,7 +116,10 @@ def code_of(path: str | None, text: str) -> Code:
     uncommented, bare = [_blank(text[:begun])], [_blank(text[:begun])]
     kind: Any  # The stubs take it for a tuple of names.
     live = _DEAD_ELSE.sub(lambda found: found[1] + _blank(found[2]), text[begun:])
-    for _, kind, value in _lexer(language).get_tokens_unprocessed(live + "\n"):
+    for at, kind, value in _lexer(language).get_tokens_unprocessed(live + "\n"):
+        # Go links by a comment, and a lexer can take the end of /a\// for the start of one.
+        if value.startswith("//go:linkname") or (value[:2] == "//" and live[at - 1 : at] == "\\"):
+            kind = String
         is_macro = kind in Comment.Preproc or kind in Comment.PreprocFile
         is_comment = (kind in Comment and not is_macro) or (
             kind in String.Doc and trusts_docstrings

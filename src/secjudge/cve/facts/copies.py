@@ -111,18 +111,15 @@ def other_copies(facts: Facts) -> Iterator[tuple[Fact, str]]:
             yield excerpt, f"{excerpt.path} names {release}"
 
 
-def other_names(vulnerability: Vulnerability) -> list[Package]:
-    """Like packages that only the advisory's text names, such as one's former coordinates."""
-    words = re.findall(r"(?<![\w/:.@-])@?[\w.-]+[:/][\w./-]*\w", vulnerability.description[:20_000])
-    packages = dict.fromkeys(named(each)[0] for each in words)
-    return [
-        each
-        for each in packages
-        if any(
-            x.ecosystem == each.ecosystem != "" and is_alike(x, each) for x in vulnerability.ranges
-        )
-        and not vulnerability.listed(each)
-    ]
+def named_only_in_the_text(facts: Facts) -> Iterator[Package]:
+    """Other packages of the advisory that may ship, such as one's former coordinates."""
+    flaw = facts.vulnerability
+    words = re.findall(r"(?<![\w/:.@-])@?[\w.-]+[:/][\w./-]*\w", flaw.description[:20_000])
+    for package in dict.fromkeys(named(each)[0] for each in words):
+        if package.ecosystem and not flaw.listed(package):
+            is_unsought = flaw.resembles(package) and not listing_of(facts, package)
+            if is_unsought or shipped_copies(facts, package):
+                yield package
 
 
 def _releases_in(excerpt: Excerpt, package: Package, vulnerability: Vulnerability) -> Iterator[str]:

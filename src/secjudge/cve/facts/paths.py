@@ -43,7 +43,7 @@ def _lies_in(path: str, module: str) -> bool:
     if len(parts) < 2:
         return True
     if not path.endswith((".go", ".java")):
-        return parts[-1] in re.split("[/.@]", path)
+        return set(parts[1:]) <= set(re.split("[/.@]", path))
     # There a package is exactly one folder. Java's nested classes follow it in the name.
     folder = re.split("[/.]", re.sub(r"@[^/]*", "", path.rpartition("/")[0]))
     if path.endswith(".java"):

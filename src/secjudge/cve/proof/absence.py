@@ -9,8 +9,8 @@ from secjudge.cve.facts.code import language_of, suffixes_of
 from secjudge.cve.facts.copies import (
     affected_packages,
     listing_of,
+    named_only_in_the_text,
     other_copies,
-    other_names,
     rules_out,
     shipped_copies,
 )
@@ -83,8 +83,9 @@ def _by_the_packages(facts: Facts) -> Argument:
     # An inventory that pins one of the advisory's packages would pin the others too.
     if argument.proof == "unaffected_version":
         unlisted = [each for each in unlisted if not listing_of(facts, each)]
-    if argument.grounds:
-        unlisted += (x for x in other_names(facts.vulnerability) if not listing_of(facts, x))
+    for other in named_only_in_the_text(facts) if argument.grounds else ():
+        reason = f"The advisory's text also names {other}, which nothing rules out."
+        argument.object("doubt", reason, f"Find out whether an affected {other} ships.")
     if unlisted or not packages:
         reason = (
             f"Nothing shows which version of {listed(unlisted) or 'the package'} ships, if any."
