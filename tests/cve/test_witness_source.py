@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -333,3 +334,27 @@ def test_mcp_takes_the_same_inputs_but_none_from_outside_the_project(monkeypatch
     for inputs in (*outside, {"products": "products.json"}):
         with pytest.raises(InputError, match="outside the project"):
             grade(**inputs)
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [("pay/shaded/codec/Reader.class", "unproven"), ("pay/A.class", "proved")],
+)
+def test_a_jar_in_the_tree_may_shade_a_copy(cli, entry, expected):
+    shop = tree({"lib/README.md": "Our suppliers' jars."})
+    with zipfile.ZipFile(shop / "lib/pay-sdk-3.2.jar", "w") as jar:
+        jar.writestr(entry, "")
+    sbom = cyclonedx("pkg:maven/org.acme/codec@2.0.0")
+    inputs = {"advisories": ADVISORIES["java"], "sbom": sbom, "source": shop}
+    assert ruling(decide(cli, "code_not_present", **inputs)) == expected
+
+
+def test_the_whole_file_outranks_a_search_hit(cli):
+    call = "doc = yaml.load(text)"
+    hit = json.dumps([{"source": "app.py", "content": f"import yaml\n{call}"}])
+    search = {"tool": "Code Keyword Search", "input": "load", "output": hit}
+    one = job("vulnerable", questions=[{"question": "Is it called?", "tool_calls": [search]}])
+    inputs = {"advisories": ADVISORIES["py"], "sbom": cyclonedx("pkg:pypi/pyyaml@1.0")}
+    assert ruling(decide(cli, one, **inputs)) == "proved"
+    shop = tree({"app.py": f'import yaml\n"""It was once:\n{call}\n"""'})
+    assert ruling(decide(cli, one, **inputs, source=shop)) == "unverifiable"

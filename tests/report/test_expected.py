@@ -68,6 +68,7 @@ def test_the_pipelines_own_list_gives_the_three_known_results(cli):
         (entry(None, expected_result="Not Exploitable"), True),
         (entry(None, expected_result="Exploitable"), False),
         (entry() | {"git": {"repo": "git@git.example:Shop.git", "ref": "v1"}}, True),
+        (entry() | {"git": {"repo": "ssh://git@git.example/shop", "ref": "v1"}}, True),
     ],
 )
 def test_labels_results_and_spellings(expect, job, listed, met):

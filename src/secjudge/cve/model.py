@@ -317,4 +317,4 @@ class JobResult(Struct, kw_only=True):
 def repository_key(name: str) -> str:
     """One spelling for a repository, with or without its scheme, `.git` or capitals."""
     name = re.sub(r"^git@([^:]+):", r"\1/", name.strip().lower())
-    return re.sub(r"^[a-z+]+://(www\.)?|(\.git)?/*$", "", name)
+    return re.sub(r"^[a-z+]+://([^/@]+@)?(www\.)?|(\.git)?/*$", "", name)

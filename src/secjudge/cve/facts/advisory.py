@@ -28,7 +28,7 @@ _REMEDY = re.compile(
 _NAME = re.compile(r"(?<![\w/.$-])[`'\"]?([A-Za-z_$][\w$]*(?:(?:[./#-]|::)[\w$]+)*)(\()?\)?[`'\"]?")
 _FILE = re.compile(r".+\.(?:[ch]|cc|[ch]pp|cxx|go|pyx?|java|kt|scala|[cm]?[jt]s|rs|rb|php|cs|S)")
 _JOINTS = {",", "and", "or", "and/or", "the", ""}
-_FUNCTION = {"function", "method", "routine", "api"}
+_FUNCTION = {"function", "method", "routine", "api", "symbol"}
 _NO_FUNCTION = {
     *("package", "module", "library", "file", "parameter", "argument", "header", "field"),
     *("option", "setting", "flag", "attribute", "variable", "property", "directive", "keyword"),

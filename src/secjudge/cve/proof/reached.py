@@ -67,6 +67,8 @@ def is_reached(facts: Facts) -> Argument:
 def _proves_a_call(use: Use, facts: Facts) -> bool:
     if (use.how, use.owner, use.link) != ("call", "product", "resolved"):
         return False
+    if use.origin == "trace" and "source" in facts.origins:
+        return False  # A hit is a fragment. Were it a real call, the whole file would show it.
     if use.symbol and use.symbol.parameters and language_of(use.path) == "java":
         return False  # A call's text does not tell which overload it is of.
     if any(each.origin == "scan" for each in facts.of(NoPath)):
@@ -103,9 +105,9 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
         reason = f"No analyzer found a path to {flaw}."
         argument.object("unproven", reason, how_to_trace(facts, flaw))
     for use in facts.of(Use):
-        if use.symbol and (use.how, use.owner, use.link) == ("call", "product", "likely"):
-            reason = f"{place_of(use)} calls {use.symbol}, but maybe not an affected copy's."
-            next_step = f"Confirm that {place_of(use)} calls an affected version of {package}."
+        if use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
+            reason = f"{place_of(use)} calls {use.symbol}, which may or may not be the flaw."
+            next_step = f"Confirm that {place_of(use)} calls flawed code of an affected {package}."
             argument.object("unverifiable", reason, next_step, use)
     reason = f"Nothing shows that shipped code calls {flaw}."
     argument.object("unverifiable", reason, how_to_settle(facts, about_calls=True))

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from zipfile import BadZipFile, ZipFile
 
 from secjudge.cve.facts.copies import version_in
 from secjudge.cve.facts.model import Installed, NotLinked
@@ -51,6 +54,8 @@ def copies_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
             is_the_class = path.endswith(classes) and owner_of(path) == "product"
             if is_the_class or _is_a_copy(path, package, names):
                 found.setdefault("/".join(path.split("/")[:2]), path)
+        if package.ecosystem == "maven":
+            found |= {each: each for each in _jars_that_hold(tree, package)}
         for path in list(found.values())[:_MOST_COPIES]:
             yield Installed(
                 quote=path,
@@ -113,6 +118,19 @@ def not_vendored(tree: Tree, vulnerability: Vulnerability) -> Iterator[NotLinked
                 note=f"The vendor folder does not have {', '.join(paths)}. {tree.note}",
                 package=package,
             )
+
+
+def _jars_that_hold(tree: Tree, package: Package) -> Iterator[str]:
+    """A shaded jar moves the classes, but keeps the end of their path. Nothing is unpacked."""
+    artifact = short_name(package).lower()
+    marks = (f"/{artifact}/", f"/{artifact.replace('-', '/')}/", f"/{artifact}-")
+    jars = [x for x in tree.paths if x.endswith((".jar", ".war")) and owner_of(x) != "test"]
+    jars = [each for each in jars if release_in(each.rpartition("/")[2].lower())[0] != artifact]
+    for path, data in zip(jars, tree.read(jars), strict=True):
+        with suppress(BadZipFile, NotImplementedError, ValueError):
+            names = ZipFile(BytesIO(data or b"")).namelist()
+            if any(mark in name.lower() for name in names for mark in marks):
+                yield path
 
 
 def _may_hide_code(link: str) -> bool:

@@ -47,6 +47,8 @@ class Sightings:
         text = "\n".join(line for line in unread if not _ONLY_WEIGHED.search(line))
         for name, version in _PINNED.findall(text):
             self._versions[_key(name)].add(version.rstrip("."))
+        for name in re.findall(r"/([\w.-]+)/pom\.properties", text):  # The list of a shaded jar.
+            self._versions[_key(name)].add("unknown")
 
     def has_another(self, copy: Installed) -> bool:
         versions = self._versions.get(_key(copy.package.name), set())
