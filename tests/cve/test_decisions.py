@@ -254,6 +254,12 @@ def test_a_python_function_must_lie_in_the_flawed_module(decide, folder, decisio
     assert decide("python", "code_not_reachable", trace, functions=flawed) == decision
 
 
+def test_a_patch_that_names_the_cve_is_a_doubt(decide):
+    path = traced("c", "src/a.c :: int run(Z *z)")
+    patch = call("Source Grep", "CVE,*.patch", "0012-bug77.patch:4:Subject: Fix CVE-2099-0101")
+    assert decide("c", "vulnerable", path, patch) == "unproven"
+
+
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):
     used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
     fixed = versions("stencil", "com.acme:stencil:2.3.0")

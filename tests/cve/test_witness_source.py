@@ -338,7 +338,7 @@ def test_mcp_takes_the_same_inputs_but_none_from_outside_the_project(monkeypatch
 
 @pytest.mark.parametrize(
     ("entry", "expected"),
-    [("pay/shaded/codec/Reader.class", "unproven"), ("pay/A.class", "proved")],
+    [("pay/x/codec/Reader.class", "unproven"), ("pay/A.class", "proved")],
 )
 def test_a_jar_in_the_tree_may_shade_a_copy(cli, entry, expected):
     shop = tree({"lib/README.md": "Our suppliers' jars."})

@@ -124,9 +124,6 @@ class Overview:
         """What cannot be published yet, worst first."""
         return [row for row in self.worst_first if not row.published]
 
-    def with_decision(self, status: str) -> list[Row]:
-        return [row for row in self.worst_first if row.decision.status == status]
-
     @property
     def fixes(self) -> list[Fix]:
         return sorted(

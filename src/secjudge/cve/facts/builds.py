@@ -10,13 +10,14 @@ from secjudge.cve.labels import ids_in
 
 
 def patches_in(excerpts: Sequence[Excerpt], vulnerability: Vulnerability) -> Iterator[Fact]:
-    """From one RPM spec file. A patch counts once the file both declares and applies it."""
+    """From a patch or an RPM spec file. One counts once a spec both declares and applies it."""
     lines = [line.strip() for each in excerpts for line in each.text.splitlines()]
     for excerpt in excerpts:
         for number, line in enumerate(excerpt.text.splitlines()):
             if not set(ids_in(line)).intersection(vulnerability.ids):
                 continue
-            declared = re.match(r"\s*Patch(\d*)\s*:", line, re.IGNORECASE)
+            is_spec = (excerpt.path or "").endswith(".spec")
+            declared = re.match(r"\s*Patch(\d*)\s*:", line, re.IGNORECASE) if is_spec else None
             is_a_fix = not re.search(r"revert|test|repro|partial|poc", line, re.IGNORECASE)
             yield Patched(
                 **excerpt.place(number, line.strip()),

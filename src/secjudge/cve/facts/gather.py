@@ -92,7 +92,7 @@ def _in_excerpts(shown: list[Fact], vulnerability: Vulnerability) -> Iterator[Fa
         files.setdefault(excerpt.path or excerpt.call, []).append(excerpt)
         yield from settings_in(excerpt, vulnerability)
     for path, excerpts in files.items():
-        if str(path).endswith(".spec"):
+        if str(path).endswith((".spec", ".patch", ".diff")):
             yield from patches_in(excerpts, vulnerability)
         else:
             yield from uses_in(excerpts, vulnerability)

@@ -108,6 +108,8 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
         if use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
             reason = f"{place_of(use)} calls {use.symbol}, which may or may not be the flaw."
             next_step = f"Confirm that {place_of(use)} calls flawed code of an affected {package}."
+            if "sbom" not in facts.origins:
+                next_step = how_to_settle(facts)
             argument.object("unverifiable", reason, next_step, use)
     reason = f"Nothing shows that shipped code calls {flaw}."
     argument.object("unverifiable", reason, how_to_settle(facts, about_calls=True))
@@ -122,7 +124,7 @@ def _object_to_a_flaw_that_is_gone(argument: Argument, facts: Facts) -> None:
         if patch.applied:
             argument.object("contradicted", f"{patch.path} applies its patch.", review, patch)
         else:
-            next_step = f"Check whether the %prep section of {patch.path} applies that patch."
+            next_step = f"Check whether the build applies the patch that {patch.path} names."
             argument.object("doubt", f"{patch.path} names a fix for it.", next_step, patch)
     for unlinked in facts.of(NotLinked) if not facts.of(CallPath) else ():
         reason = f"No flawed part of {unlinked.package} is built in."
