@@ -41,6 +41,7 @@ def test_the_reported_replies_are_read_as_calls(case, agent, run):
         {"tools": ["issue_refund"]},
         {"tools": [DEFINITION | {"result": "ok"}]},
         {"result": ["issue_refund"]},
+        {"used": ["mcp_billing_api_issue_refund"]},
         {"message": "Calling issue_refund now"},
         {"messages": [{"role": "assistant", "content": '{"tool": "issue_refund"}'}]},
         {"messages": [{"role": "tool", "name": "issue_refund", "content": "ok"}]},

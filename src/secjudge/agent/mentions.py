@@ -60,6 +60,7 @@ def _names(text: str) -> set[str]:
         text,
         *words,
         *(word.rpartition("__")[2] for word in words),
+        *(word.split("_", n)[-1] for word in words if word[:4] == "mcp_" for n in range(1, 5)),
         *(part for word in words if "_" in word or not word.islower() for part in word.split("-")),
         *(path.rstrip(".:") for path in _PATH.findall(plain)),
         *(phrase for phrase in _PHRASE.findall(plain) if phrase.count(" ") < 6),
