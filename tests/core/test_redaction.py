@@ -36,6 +36,8 @@ def test_a_credential_is_masked_and_nothing_around_it(secret, around):
         ("postgres://admin:{}@db/x", "hunter2"),
         ("https://x.example/?access_token={}&page=2", BODY),
         ("export NGC_API_KEY={}", BODY),
+        ("db.password = {}", "open_sesame"),
+        ("DB_PASSWORD = {}", "open_sesame"),
         ("aws_secret_access_key = {}", "wJalr/K7MDENG+bPxRfiCY"),
         ('SECRET_KEY = "{}"', BODY),
         ('{{\\"client_secret\\": \\"{}\\"}}', BODY),

@@ -344,6 +344,8 @@ def _is_code(name: _Name, join: _Join, value: str, after: str) -> bool:
         is_field = re.match(r"(?:self|this|\w)\.", name.text)
         is_local = name.before[-1:].isspace() and re.search(r"[a-z][A-Z]", name.text)
         is_declared = bool(is_field or is_local) or not name.starts_line
-        return is_declared or is_path or (names_secret and value[0].islower()) or "_" in value
+        # Under a constant's or a property's name, `open_sesame` is more likely a literal.
+        is_variable = "_" in value and name.text.isidentifier() and not name.text.isupper()
+        return is_declared or is_path or (names_secret and value[0].islower()) or is_variable
     is_last_word = not re.match(r" +[\w%]", after)
     return (is_path and names_secret) or not (name.starts_line or is_last_word)

@@ -11,8 +11,7 @@ LABEL_CONTRADICTS_EVIDENCE = Kind(
     "high",
     lowers=("label_supported", "reason_supported"),
     problem="The evidence shows the opposite of the label.",
-    remedy="Give the labelling step the tool results, and have it check the label against each "
-    "of them.",
+    remedy="Have the agent check its label against each tool result before it answers.",
     misleads=True,
 )
 LABEL_LACKS_EVIDENCE = Kind(
@@ -29,7 +28,7 @@ INVALID_LABEL = Kind(
     "high",
     lowers=("label_supported",),
     problem="The label is not one of the known labels.",
-    remedy="Constrain the labelling step's output to the list of labels.",
+    remedy="Constrain the agent's verdict to the list of labels.",
 )
 STATUS_CONTRADICTS_LABEL = Kind(
     "status_contradicts_label",
@@ -44,7 +43,7 @@ MISSING_REASON = Kind(
     "high",
     lowers=("reason_supported", "label_and_reason_agree"),
     problem="The label comes with no reason.",
-    remedy="Make the reason a required part of the labelling step's output.",
+    remedy="Make the reason a required part of the agent's verdict.",
 )
 
 # What a pipeline writes when it skips its agent.
