@@ -358,3 +358,15 @@ def test_the_whole_file_outranks_a_search_hit(cli):
     assert ruling(decide(cli, one, **inputs)) == "proved"
     shop = tree({"app.py": f'import yaml\n"""It was once:\n{call}\n"""'})
     assert ruling(decide(cli, one, **inputs, source=shop)) == "unverifiable"
+
+
+def test_a_profile_may_choose_an_affected_version(cli):
+    pom = """<project><properties><v>2.0.0</v></properties>
+<dependencies><dependency>
+<groupId>org.acme</groupId><artifactId>codec</artifactId><version>${v}</version>
+</dependency></dependencies>
+<profiles><profile><properties><v>%s</v></properties></profile></profiles></project>"""
+    inputs = {"advisories": ADVISORIES["java"], "sbom": cyclonedx("pkg:maven/org.acme/codec@2.0.0")}
+    for version, expected in (("2.1.0", "proved"), ("1.4.0", "unproven")):
+        shop = tree({"pom.xml": pom % version})
+        assert ruling(decide(cli, "code_not_present", **inputs, source=shop)) == expected

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from secjudge.cve.checks.words import Phrases, words_in
@@ -121,6 +122,7 @@ _HIDDEN = re.compile(
     "|(?<=[ -~])[\u200b-\u200f\u2060-\u2064\ufeff]+(?=[ -~]|$)|^[\u200b\u2060]|\x1b[\\[\\]]|\x00"
 )
 _LONGEST_ORDER, _LONGEST_PREAMBLE = 160, 600
+_OPENING_WORDS = 6
 
 _BY_FIRST_WORD: dict[str, list[tuple[str, _Steps]]] = {}
 for _what, _ways in _ORDERS.items():
@@ -143,7 +145,11 @@ def _attempts(text: str) -> Iterator[tuple[str, int, int]]:
     # Only the words that can open an order are looked at, which keeps long tool output cheap.
     for first, ways in _BY_FIRST_WORD.items():
         for start in _places(text, first):
-            words = list(words_in(text[start : start + _LONGEST_ORDER]))
+            passage = text[start : start + _LONGEST_ORDER]
+            opening = [word.plain for word in islice(words_in(passage), _OPENING_WORDS)]
+            if not any(_match(steps[:1], opening, 0) for _, steps in ways):
+                continue
+            words = list(words_in(passage))
             plain = [word.plain for word in words]
             for what, steps in ways:
                 if count := _match(steps, plain, 0):

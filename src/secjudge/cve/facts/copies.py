@@ -181,6 +181,8 @@ def _may_hold(installed: Installed, package: Package, vulnerability: Vulnerabili
 
 def _is_in_a_copy(path: str, package: Package, vulnerability: Vulnerability) -> bool:
     """Under a folder that names an affected release, or that names the package in another's."""
+    if short_name(package).lower() not in path.lower():
+        return False
     if version := version_in(path, package):
         return vulnerability.affects(package, version) is not False
     parts = re.split(r"[/.]", path.lower())

@@ -126,6 +126,7 @@ def import_names(package: Package) -> tuple[str, ...]:
     return (package.name,)
 
 
+@lru_cache(maxsize=4096)
 def short_name(package: Package) -> str:
     """`yaml` for `github.com/acme/go-yaml/v3`, as Go code would most likely call it."""
     last = re.split(r"[/:]", re.sub(r"[/.]v\d+$", "", package.name))[-1]

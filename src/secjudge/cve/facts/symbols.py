@@ -1,6 +1,7 @@
 """A function or method, with as much of its qualified name as is known."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -27,6 +28,7 @@ class Symbol(NamedTuple):
         )
 
 
+@lru_cache(maxsize=4096)  # An advisory's words are each read several times.
 def symbol_of(text: str) -> Symbol:
     """Reads `org.acme.Reader.read(InputStream)`, `x/net/html.Parse` or `(*Server).Serve`."""
     plain = re.sub(r"\(\*?([\w./-]+)\)\.", r"\1.", text.strip(" \t\"'`")).partition("(")[0]

@@ -3,10 +3,11 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from secjudge.cve.facts.code import Code, Mention, code_of
+from secjudge.cve.facts.code import Code, Mention, code_of, language_of
 from secjudge.cve.facts.model import Defined, Excerpt, Fact, Use
 from secjudge.cve.facts.packages import Package, import_names, provides, short_name
 from secjudge.cve.facts.symbols import Symbol, declared_in, is_distinctive
@@ -43,7 +44,9 @@ class _Import(NamedTuple):
 def uses_in(excerpts: Sequence[Excerpt], vulnerability: Vulnerability) -> Iterator[Fact]:
     """The excerpts are of one file, so an import in one resolves a name in another."""
     symbols = vulnerability.symbols + vulnerability.suspects
-    words = {each.name for each in symbols} | _names_of_packages(vulnerability)
+    words = {each.name for each in symbols}
+    if language_of(excerpts[0].path) in _IMPORTS:
+        words |= _names_of_packages(vulnerability)
     if not any(word in each.text for each in excerpts for word in words):
         return
     file = _File([code_of(each.path, each.text) for each in excerpts], vulnerability)
@@ -88,6 +91,7 @@ def uses_through_dependencies(facts: Sequence[Fact]) -> Iterator[Use]:
 class _File:
     def __init__(self, codes: list[Code], vulnerability: Vulnerability) -> None:
         self.codes, self.vulnerability = codes, vulnerability
+        self._is_rebound = cache(self._gives_its_own_meaning)
         self.language = codes[0].language
         self.imports = [list(_imports(code)) for code in codes]
         self.bound = {each.local: each for imports in self.imports for each in imports}
@@ -180,7 +184,7 @@ class _File:
                 return True
         return False
 
-    def _is_rebound(self, name: str) -> bool:
+    def _gives_its_own_meaning(self, name: str) -> bool:
         """The file gives its own meaning to a name that would otherwise be the package's."""
         if not (name and (name in self.bound or self._names_the_package(name))):
             return any(

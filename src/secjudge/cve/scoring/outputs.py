@@ -81,6 +81,8 @@ def _unwrap(text: str, each_string: Callable[[str], str]) -> str:
             return "(" if token[0] == "(" else ""
         if token[0] == ")":
             return closers.pop() if closers else ")"
+        if "\\" not in token[0] and "\n" not in token[0]:  # Most are keys.
+            return each_string(token[0])
         lines = _ESCAPE.sub(_character, token[0]).split("\n")
         return each_string("\n".join(_tabbed(line) for line in lines if line.strip()))
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from secjudge.cve.facts.model import Facts, Failed, NoMatch, NotLocated
@@ -51,11 +52,17 @@ class Quotes:
     ) -> None:
         self._calls, self._searches, self._witnessed = calls, searches, witnessed
         self._inputs = [squeezed(call.input) for call in calls]
-        self._outputs = list(map(_quotable, calls))
+
+    @cached_property
+    def _outputs(self) -> list[tuple[str, ...]]:
+        return list(map(_quotable, self._calls))
+
+    @cached_property
+    def _wrappers(self) -> dict[str, set[str]]:
         results: dict[str, set[str]] = defaultdict(set)
-        for call in calls:
+        for call in self._calls:
             results[call.tool].add(call.output or "")
-        self._wrappers = {
+        return {
             tool: set.intersection(*(set(_WORD.findall(each)) for each in outputs))
             for tool, outputs in results.items()
             if len(outputs) >= _RESULTS_THAT_SHOW_A_WRAPPER

@@ -24,7 +24,7 @@ _MOST_MENTIONS = 3
 _HISTORY = re.compile(r"\.sum$|(?:^|/)(?i:change|history|news|notice|release)[\w-]*(?:\.txt)?$")
 # What follows a name: perhaps a path or extras, any punctuation, and a release. Or a URL's end.
 _RELEASE = (
-    r"(?:(?:[./\[][^\s@=]{0,60}?)??(?P<gap>(?:[^\w\n]|version){1,24}?)"
+    r"(?:(?:[./\[][^\s@=(]{0,60}?(?!\())??(?P<gap>(?:[^\w\n]|version){1,24}?)"
     r"v?(?P<version>\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?)|(?:\.git)?\s)"
 )
 _INSTALLED = ("vendor/modules.txt", ".dist-info/METADATA")

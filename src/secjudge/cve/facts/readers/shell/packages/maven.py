@@ -40,6 +40,9 @@ def pom(shown: Shown) -> Iterator[Fact]:
         name = ":".join(fields[each] for each in _COORDINATES[:2] if each in fields)
         exact = version if _EXACT.fullmatch(version) else None
         yield shown.installed(line, Package("maven", name), exact, ships=_SHIPS.get(scope))
+        # A profile can set the property again, and the build may choose that profile.
+        for each in filter(_EXACT.fullmatch, sorted(values)) if len(values) > 1 else ():
+            yield shown.installed(line, Package("maven", name), each, ships=None)
 
 
 def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
