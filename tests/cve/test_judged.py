@@ -94,6 +94,7 @@ def test_checked_quotes_support_a_verdict_that_code_cannot_weigh(grade, job, jud
         pytest.param(point("", 5), id="a search that hid its errors"),
         pytest.param(point("", 1), id="no quote of an output that is not empty"),
         pytest.param(point("app", 2), id="trivial"),
+        pytest.param(point("irements", 1), id="a stray word"),
         pytest.param(point('{"exit_code": 0, "output": "', 2), id="the wrapper"),
         pytest.param(point("", 99), id="no such step"),
         pytest.param({"point": "Unreadable"}, id="unreadable"),
@@ -212,11 +213,16 @@ def test_independent_evidence_lets_the_judge_decide_a_job_with_no_trace(grade, j
     }
     record = {"id": job["cve_id"], "modified": "2099-01-01T00:00:00Z", "affected": [affected]}
     Path("osv.json").write_text(json.dumps(record))
-    judge.script = replying([point("webkit 3.0.1 is installed"), point("import webkit")])
+    judge.script = replying([point("pkg:pypi/webkit@3.0.1"), point("import webkit")])
     flags = "--source", "src", "--sbom", "sbom.json", "--advisories", "osv.json"
-    result = grade(job | {"form": "statement", "questions": []}, *flags)
+    job |= {"form": "statement", "questions": []}
+    result = grade(job, *flags)
     (request,) = judge.requests
     assert "< 3.0.3" in prompt_of(request)
     assert (result["metrics"], result["passed"]) == ([], None)
     assert [each["origin"] for each in result["decision"]["evidence"]] == ["sbom", "source"]
     assert result["package_purls"] == ["pkg:pypi/webkit@3.0.1"]
+    for trivial in ("(source)", "is installed", "imports the package", "src/serve.py", "serve.py"):
+        points = [point("pkg:pypi/webkit@3.0.1"), point("import webkit"), point(trivial)]
+        judge.script = replying(points)
+        assert grade(job, *flags, "--no-cache")["decision"]["status"] == "unverifiable", trivial

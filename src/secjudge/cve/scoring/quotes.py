@@ -14,6 +14,8 @@ from secjudge.judge.ratings import squeezed
 
 _LEAST_QUOTE_CHARS, _LEAST_OWN_CHARS = 8, 3
 _ECHOED_WORDS = 5
+# A judge's quote is capped, so this much of a long line of independent evidence stands for it.
+_ENOUGH_OF_A_LINE = 40
 # With fewer results of a tool, the words that they share may be their content.
 _RESULTS_THAT_SHOW_A_WRAPPER = 3
 # The gaps that leave nothing to weigh. Whether a narrowed search was enough is for the judge.
@@ -94,15 +96,21 @@ class Quotes:
             # From here on it may be the agent's own text: an echo, or a file that it wrote.
             if text in sent:
                 return None
-            stands = any(text in each for each in returned)
+            stands = any(text in each for each in returned) and not _is_stray_word(quote, call)
             if stands and self._says_more(quote, call) and not _echoes(quote, call):
                 evidence = Evidence(side="for", origin="trace", quote=quote, span_id=call.span_id)
                 return Found(evidence, text, is_positive=True)
         return None
 
     def _in_witnessed(self, quote: str) -> Found | None:
+        """The words around a line's own text are ours, and would fit any product."""
+        text = squeezed(quote)
         for each in self._witnessed:
-            if squeezed(quote) in squeezed(line_of(each)):
+            own = squeezed(each.quote)
+            holds_it = own[:_ENOUGH_OF_A_LINE] in text or (
+                len(text) >= _ENOUGH_OF_A_LINE and text in own
+            )
+            if own and holds_it and text in squeezed(line_of(each)):
                 return Found(each, each, is_positive=each.origin != "advisory")
         return None
 
@@ -122,6 +130,12 @@ def _quotable(call: ToolCall) -> tuple[str, ...]:
 
 def _words(text: str) -> set[str]:
     return set(_WORD.findall(re.sub(r"\\[ntr]", " ", text)))
+
+
+def _is_stray_word(quote: str, call: ToolCall) -> bool:
+    """One word shows nothing, unless it is a whole line, as in a listing."""
+    lines = map(str.strip, re.split(r'\\n|[\n"]', call.output or ""))
+    return len(_WORD.findall(quote)) < 2 and quote not in lines
 
 
 def _echoes(quote: str, call: ToolCall) -> bool:
