@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from support.mlops import TOKEN, MlopsServer
 from support.mlops_jobs import STARTED, add_jobs
 
 import secjudge
+from secjudge.core.settings import Settings
+from secjudge.runs.store import project_id
 
 FIRST, SECOND = "20261229-135924-9c30", "20261229-135925-1d08"
 
@@ -79,3 +82,11 @@ def test_its_scores_are_submitted(cli, stored, monkeypatch):
         outcome = cli("submit", "real.json", "--judge", "rules")
     rows = sum(len(each["metrics"]) for each in stored)
     assert (outcome.code, f"Submitted {rows} rows" in outcome.out) == (0, True), outcome
+
+
+def test_its_results_file_is_synced_as_its_stored_run(cli):
+    with closing(sqlite3.connect(".secjudge/store.sqlite")) as store, store:
+        made_here = "UPDATE runs SET run = json_set(CAST(run AS TEXT), '$.project', ?)"
+        store.execute(made_here, [project_id(Settings())])
+    outcome = cli("sync", "test_results.json", "--dry-run")
+    assert (outcome.code, SECOND in outcome.out) == (0, True), outcome

@@ -81,7 +81,7 @@ def _stored_as(results: Run, name: str, settings: Settings) -> Run:
         for run, count, _ in store.runs():
             if (run.kind, run.judge, count) == shape:
                 whole = store.with_subjects(run)
-                if _content(whole) == content:
+                if _is_kept(_content(whole), content):
                     return whole
     raise InputError(
         f"{name} does not record the project it was made in, and no stored run has its results",
@@ -93,6 +93,15 @@ def _content(run: Run) -> object:
     """Its records as JSON data, less the status that the file of an unfinished run repeats."""
     records = [each.details | {"run_status": None} for each in run.subjects]
     return msgspec.json.decode(msgspec.json.encode(records))
+
+
+def _is_kept(stored: object, read: object) -> bool:
+    """Reading an earlier release's file fills in the keys that were added since."""
+    if isinstance(stored, dict) and isinstance(read, dict):
+        return all(key in read and _is_kept(value, read[key]) for key, value in stored.items())
+    if isinstance(stored, list) and isinstance(read, list):
+        return len(stored) == len(read) and all(map(_is_kept, stored, read))
+    return stored == read
 
 
 async def _post(endpoint: Endpoint, credential: Credential, body: bytes, form: str) -> Reply:
