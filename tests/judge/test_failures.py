@@ -112,12 +112,12 @@ def test_one_prompt_that_hangs_fails_alone(judge, rate, monkeypatch):
 
 
 def test_a_server_whose_queue_outlasts_the_timeout_is_sent_fewer_calls(judge, rate, monkeypatch):
-    monkeypatch.setenv("JUDGE_TIMEOUT", "0.6")
+    monkeypatch.setenv("JUDGE_TIMEOUT", "2")  # Long enough to outlast a busy machine's pause.
     room = threading.Semaphore(3)
 
     def three_in_time(request):
         in_time = room.acquire(blocking=False)
-        time.sleep(0.1 if in_time else 1)
+        time.sleep(0.05 if in_time else 2.5)
         if in_time:
             room.release()
 

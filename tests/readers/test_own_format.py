@@ -117,7 +117,7 @@ def test_the_published_schemas_are_current():
     for name, built in runpy.run_path(str(ROOT / "scripts" / "build_schemas.py"))[
         "schemas"
     ]().items():
-        assert schema(name) == built, "Run: python scripts/build_schemas.py"
+        assert schema(name) == json.loads(json.dumps(built)), "Run: python scripts/build_schemas.py"
 
 
 def test_the_schemas_take_real_output_and_refuse_mistakes(parse, grade):
