@@ -26,8 +26,8 @@ bench:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt '.[dask]'
 	.venv-bench/bin/python -m pip install --quiet pydantic-evals 'pydantic-ai-slim[openai]'
-	.venv-bench/bin/python benchmarks/grade_speed.py
-	.venv-bench/bin/python benchmarks/witness_speed.py
+	.venv-bench/bin/python benchmarks/witness_speed.py; first=$$?; \
+		.venv-bench/bin/python benchmarks/grade_speed.py && exit $$first
 
 # Pins the newest versions of everything that `dev` installs.
 constraints:

@@ -196,9 +196,7 @@ def cluster():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--runs", type=int, default=5, help="140 jobs with a judge or a cluster get at most 3"
-    )
+    parser.add_argument("--runs", type=int, default=5, help="the longest get at most 3")
     runs = parser.parse_args().runs
     if not REAL.exists():
         sys.exit(f"The real jobs are missing: {REAL}")
@@ -239,7 +237,7 @@ def main():
         growth = ("times 14 jobs", one.median / base.median, 11)
         show(f"140 jobs in one {size:.0f} MB file, rules", one, ("MiB", one.mib, 150), growth)
         folders = [grade(root, copies, "rules") for copies in (10, 100)]
-        some, many = timed_in_turn(folders, runs, judge)
+        some, many = timed_in_turn(folders, few, judge)
         show("140 jobs in a folder, rules", some)
         per_job = ("time per job against 140 jobs", many.median / 10 / some.median, 1)
         show("1,400 jobs in a folder, rules", many, ("MiB", many.mib, 200), per_job)

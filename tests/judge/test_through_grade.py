@@ -56,11 +56,12 @@ def test_a_real_llama_cpp_server_grades_a_job(cli, llama_url, monkeypatch):
     monkeypatch.setenv("JUDGE_BASE_URL", llama_url)
     monkeypatch.setenv("JUDGE_MODEL", "judge")
     monkeypatch.setenv("JUDGE_TIMEOUT", "600")
-    outcome = cli(*GRADE, "--job-id", "demo-3")
+    # Each call takes most of a minute. These two stages have both shapes of reply.
+    outcome = cli(*GRADE, "--job-id", "demo-3", "--stages", "summary", "justification")
     assert outcome.code == 0, outcome.err
     (job,) = outcome.json()
     assert (job["judge"]["kind"], job["judge"]["model"], job["ungraded"]) == ("llm", "judge", [])
-    assert len({each["metric_name"] for each in job["metrics"]}) == 9
+    assert [each["llm_node"] for each in job["metrics"]] == ["SUMMARIZE", "JUSTIFICATION"]
     assert all(0 <= each["metric_score"] <= 1 for each in job["metrics"])
     assert "prompt and" in outcome.out, "the server's token counts are reported"
     assert "Adapted" not in outcome.err, "the server took the request as it was"
