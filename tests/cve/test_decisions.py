@@ -260,6 +260,11 @@ def test_a_patch_that_names_the_cve_is_a_doubt(decide):
     assert decide("c", "vulnerable", path, patch) == "unproven"
 
 
+def test_a_patch_may_add_a_call(decide):
+    patch = call("Source Grep", "inflate_block,*.patch", "0003-a.patch:9:+  inflate_block(z);")
+    assert decide("c", "code_not_reachable", traced("c"), patch) == "unproven"
+
+
 def test_a_fixed_version_supports_any_not_affected_label_and_says_what_it_proved(grade):
     used = hit("A.java", "import com.acme.Stencil;\nS s = Stencil.expand(t);")
     fixed = versions("stencil", "com.acme:stencil:2.3.0")

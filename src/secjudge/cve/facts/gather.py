@@ -94,7 +94,7 @@ def _in_excerpts(shown: list[Fact], vulnerability: Vulnerability) -> Iterator[Fa
     for path, excerpts in files.items():
         if str(path).endswith((".spec", ".patch", ".diff")):
             yield from patches_in(excerpts, vulnerability)
-        else:
+        if not str(path).endswith(".spec"):  # A patch can add a use.
             yield from uses_in(excerpts, vulnerability)
 
 
