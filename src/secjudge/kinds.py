@@ -48,6 +48,14 @@ def load_run(name: str | PathLike[str], settings: Settings, kind: str | None = N
         return store.with_subjects(run)
 
 
+def named_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:
+    """Results files often differ only in their folders, so a report gives the path as typed."""
+    run = load_run(name, settings, kind)
+    if not run.created_at:
+        run.name = str(name)
+    return run
+
+
 def _read_results(path: Path) -> Run:
     records = (record.value for record in read_records(path))
     first = next(records, None)

@@ -10,7 +10,7 @@ from secjudge.cve.comparison import VerdictComparison, compare_verdicts
 from secjudge.cve.review.standing import Reviews
 from secjudge.cve.trend import Trend, trend_of
 from secjudge.cve.view.comparison import VerdictComparisonView
-from secjudge.kinds import kind_named, load_run
+from secjudge.kinds import kind_named, named_run
 from secjudge.report.comparison.view import ComparisonView
 from secjudge.runs.comparison import Comparison, compare_runs
 from secjudge.runs.model import Run, Subject
@@ -19,14 +19,6 @@ from secjudge.runs.store import Store
 Named = Run | str | PathLike[str]
 
 _RUNS_IN_TREND = 20
-
-
-def named_run(name: str | PathLike[str], settings: Settings, kind: str | None = None) -> Run:
-    """Results files often differ only in their folders, so a report gives the path as typed."""
-    run = load_run(name, settings, kind)
-    if not run.created_at:
-        run.name = str(name)
-    return run
 
 
 def comparison_of(baseline: Named, candidate: Named, settings: Settings) -> tuple[Comparison, Run]:

@@ -154,11 +154,10 @@ def compare(baseline: Run | File, candidate: Run | File) -> dict[str, Any]:
 
 def write_report(run: Run | File, output: File) -> None:
     """Write a report. The suffix picks the format: .html, .md, .xml, .csv or .json."""
-    from secjudge.api.comparing import named_run
     from secjudge.report import formats
 
     check_output(Path(output), None if isinstance(run, Run) else Path(run), kind="report")
-    loaded = run if isinstance(run, Run) else named_run(run, Settings())
+    loaded = run if isinstance(run, Run) else kinds.named_run(run, Settings())
     formats.write_view(Path(output), kinds.view_of(loaded))
 
 

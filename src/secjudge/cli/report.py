@@ -11,11 +11,10 @@ def report(run: str, /, *, output: Path | None = None, sheet: Path | None = None
         output: The report. Its suffix picks the format: .html, .md, .xml, .csv or .json.
         sheet: For a bench run, write the spot-check sample as CSV for a person to fill in.
     """
-    from secjudge.api.comparing import named_run
     from secjudge.core.errors import InputError
     from secjudge.core.output import check_output
     from secjudge.core.settings import Settings
-    from secjudge.kinds import view_of
+    from secjudge.kinds import named_run, view_of
     from secjudge.report.formats import check_format, write_sheet, write_view
     from secjudge.report.terminal import say
 
