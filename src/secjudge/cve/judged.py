@@ -90,7 +90,7 @@ def grounds_of(
     doubt = None
     if any(each.kind == PROMPT_INJECTION.name for each in findings):
         doubt = "the job holds text that could steer it"
-    elif is_traced(analysis) and not all(q.calls_recorded or q.failure for q in analysis.questions):
+    elif is_traced(analysis) and any(each.lacks_calls for each in analysis.questions):
         doubt = "some tool calls are missing, and they may show the opposite"
     return Grounds(witnessed, searches_of(analysis, facts), doubt)
 

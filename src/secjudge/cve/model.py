@@ -50,6 +50,11 @@ class Question(Struct, kw_only=True):
     """The error that ended the question."""
     failure_span_id: str | None = None
 
+    @property
+    def lacks_calls(self) -> bool:
+        """Some of its calls are not known, and no failure of the agent explains that."""
+        return not (self.calls_recorded or self.failure)
+
 
 class Verdict(Struct, kw_only=True):
     label: str | None = None

@@ -55,7 +55,7 @@ def check(analysis: Analysis, questions: list[Asked]) -> Iterator[Finding]:
             message = "The agent ran no tool for this question."
             yield NO_TOOL_CALLS.found(place, message, question.answer)
     # A file can hold a checklist alone, and then no answer is the agent's fault.
-    if any(each.answer or each.calls_recorded or each.failure for each in analysis.questions):
+    if any(each.answer or not each.lacks_calls for each in analysis.questions):
         yield from (_no_answer(each) for each in questions if is_missing(each.question.answer))
     if analysis.summary is not None and is_missing(analysis.summary):
         yield NO_ANSWER.found(place_of(analysis, "summary"), "The summary is empty.", "")

@@ -70,8 +70,8 @@ def _what_the_trace_lacks(analysis: Analysis, facts: Facts) -> tuple[str, str] |
     if "trace" not in facts.origins:
         why = analysis.no_checklist_reason or ""
         return f"There are no tool results to check. {why}".strip(), how_to_settle(facts)
+    is_traced = analysis.trace_generation or analysis.form == "transcript"
     for number, question in enumerate(analysis.questions, 1):
-        is_traced = analysis.trace_generation or analysis.form == "transcript"
-        if is_traced and not (question.calls_recorded or question.failure):
+        if is_traced and question.lacks_calls:
             return f"The trace has lost calls of question {number}.", again
     return None

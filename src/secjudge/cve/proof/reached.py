@@ -104,13 +104,12 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
     if facts.of(Traced):
         reason = f"No analyzer found a path to {flaw}."
         argument.object("unproven", reason, how_to_trace(facts, flaw))
+    for_the_version = None if "sbom" in facts.origins else how_to_settle(facts)
     for use in facts.of(Use):
         if use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
             reason = f"{place_of(use)} calls {use.symbol}, which may or may not be the flaw."
             next_step = f"Confirm that {place_of(use)} calls flawed code of an affected {package}."
-            if "sbom" not in facts.origins:
-                next_step = how_to_settle(facts)
-            argument.object("unverifiable", reason, next_step, use)
+            argument.object("unverifiable", reason, for_the_version or next_step, use)
     reason = f"Nothing shows that shipped code calls {flaw}."
     argument.object("unverifiable", reason, how_to_settle(facts, about_calls=True))
 

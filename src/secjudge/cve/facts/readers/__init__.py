@@ -34,7 +34,8 @@ def read_all(analysis: Analysis) -> Iterator[list[Fact] | None]:
     checkout = shell.Checkout(analysis.ref)
     found = [(call, None if call.hearsay else read(call)) for call in analysis.all_calls]
     for call, facts in found:  # A later call can show a copy that an earlier one missed.
-        if call.tool not in PURPOSES:  # The pipeline's results are read whole.
+        # The pipeline's results are read whole. Hearsay and the web do not show the product.
+        if not (call.tool in PURPOSES or call.hearsay or "web" in call.tool.lower()):
             checkout.sightings.add(call, facts or [])
     for call, facts in found:
         vouched = checkout.vouch(call, facts or [])

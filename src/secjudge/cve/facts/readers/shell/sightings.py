@@ -29,8 +29,6 @@ class Sightings:
         self._opened: set[str | None] = set()
 
     def add(self, call: ToolCall, facts: list[Fact]) -> None:
-        if call.hearsay or "web" in call.tool.lower():  # Neither shows the product.
-            return
         shown = [each for each in facts if isinstance(each, Excerpt | Installed)]
         quoted = {line for each in shown for line in each.quote.split("\n")}
         unread = [line for line in output_of(call).lines if line not in quoted]
