@@ -152,3 +152,20 @@ def test_the_vendor_folder_does_not_clear_another_binary_of_the_image(cli):
         return ruling(decide(cli, "code_not_present", **inputs))
 
     assert [absent(), absent(codec("1.2.0", "/bin/helm"))] == ["proved", "unverifiable"]
+
+
+@pytest.mark.parametrize(("action", "expected"), [(".In.Next", "unproven"), (".Title", "proved")])
+def test_a_template_may_call_what_the_scan_did_not_see(cli, action, expected):
+    code = f'package main\nimport "{CODEC}/wire"\nvar in wire.Reader\n'
+    source = tree({"main.go": code, "page.tmpl": "<p>{{ " + action + " }}</p>"})
+    advisory = go_record("Reader.Next")
+    scan = stream(2)
+    scan.write_text(scan.read_text().replace("Decode", "Reader.Next"))
+    decision = decide(cli, "code_not_reachable", advisories=advisory, scan=scan, source=source)
+    assert ruling(decision) == expected
+
+
+def test_a_jar_that_is_too_large_to_read_may_hold_a_copy(cli):
+    assert ruling(beside_a_fixed_version(cli, "maven", "lib/all.jar", "x")) == "proved"
+    large = "x" * (2**24 + 1)
+    assert ruling(beside_a_fixed_version(cli, "maven", "lib/all.jar", large)) == "unproven"

@@ -6,19 +6,23 @@ from pathlib import Path
 
 from secjudge.core.errors import ServiceError
 from secjudge.core.records import records_in
-from secjudge.cve.facts.model import Defined, Fact
+from secjudge.cve.facts.model import Defined, Fact, Use
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.witness.programs import syft, syft_path
 from secjudge.cve.witness.sbom import Sbom, sbom_in
 from secjudge.cve.witness.source.copies import copies_in, not_vendored
 from secjudge.cve.witness.source.grammars import grammar_of
 from secjudge.cve.witness.source.search import Search, grammars_for
+from secjudge.cve.witness.source.templates import calls_in_templates
 from secjudge.cve.witness.source.tree import Tree
 
 
 def facts_in(tree: Tree, vulnerability: Vulnerability, language: str) -> Iterator[Fact]:
     searches = [Search(tree, vulnerability, each) for each in grammars_for(vulnerability, language)]
     facts = [fact for search in searches for fact in search.facts()]
+    uses = (each for each in facts if isinstance(each, Use) and each.owner == "product")
+    if any(each.how == "import" and (each.path or "").endswith(".go") for each in uses):
+        facts += calls_in_templates(tree, vulnerability)
     copies = list(copies_in(tree, vulnerability))
     yield from facts + copies
     has_a_copy = copies or any(isinstance(each, Defined) for each in facts)

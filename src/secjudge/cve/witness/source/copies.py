@@ -128,8 +128,9 @@ def _jars_that_hold(tree: Tree, package: Package) -> Iterator[str]:
     jars = [each for each in jars if release_in(each.rpartition("/")[2].lower())[0] != artifact]
     for path, data in zip(jars, tree.read(jars), strict=True):
         with suppress(BadZipFile, NotImplementedError, ValueError):
-            names = ZipFile(BytesIO(data or b"")).namelist()
-            if any(mark in name.lower() for name in names for mark in marks):
+            names = ZipFile(BytesIO(data)).namelist() if data else []
+            # One that is too large to read may hold anything.
+            if data is None or any(mark in name.lower() for name in names for mark in marks):
                 yield path
 
 
