@@ -169,3 +169,23 @@ def test_a_jar_that_is_too_large_to_read_may_hold_a_copy(cli):
     assert ruling(beside_a_fixed_version(cli, "maven", "lib/all.jar", "x")) == "proved"
     large = "x" * (2**24 + 1)
     assert ruling(beside_a_fixed_version(cli, "maven", "lib/all.jar", large)) == "unproven"
+
+
+@pytest.mark.parametrize(
+    ("imports", "expected"),
+    [
+        ({"main_test.go": "kit"}, "unproven"),
+        ({"main_test.go": "rig", "rig/rig.go": "kit"}, "unproven"),
+        ({"main_test.go": "kit", "main.go": "kit"}, "proved"),
+        ({"main_test.go": "kit", "main.go": "rig", "rig/rig.go": "kit"}, "proved"),
+        ({"kit/kit_test.go": "kit"}, "proved"),
+    ],
+)
+@pytest.mark.parametrize("root", ["", "server/"])
+def test_a_go_package_that_only_tests_import_proves_no_call(cli, root, imports, expected):
+    files = {path: f'package p\nimport _ "shop/{name}"\n' for path, name in imports.items()}
+    files |= {"go.mod": go_mod("1.4.0"), "kit/kit.go": CALLS.replace("main", "kit")}
+    source = tree({root + path: text for path, text in files.items()})
+    inputs = {"advisories": go_record("Decode"), "source": source}
+    assert ruling(decide(cli, "vulnerable", **inputs)) == expected
+    assert ruling(decide(cli, "code_not_reachable", **inputs)) == "contradicted"

@@ -75,6 +75,8 @@ class Use(Fact, kw_only=True, frozen=True):
     link: Literal["resolved", "likely", "possible"]
     """How surely the name is the vulnerable package's. `resolved` can prove `vulnerable`,
     `likely` contradicts "not reachable", and `possible` only spoils a proof of it."""
+    only_tests_import: bool = False
+    """Then it proves no `vulnerable`. It still contradicts, since a library's users import too."""
 
 
 class NoMatch(Fact, kw_only=True, frozen=True):

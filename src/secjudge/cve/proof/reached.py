@@ -65,7 +65,7 @@ def is_reached(facts: Facts) -> Argument:
 
 
 def _proves_a_call(use: Use, facts: Facts) -> bool:
-    if (use.how, use.owner, use.link) != ("call", "product", "resolved"):
+    if (use.how, use.owner, use.link) != ("call", "product", "resolved") or use.only_tests_import:
         return False
     if use.origin == "trace" and "source" in facts.origins:
         return False  # A hit is a fragment. Were it a real call, the whole file would show it.
@@ -106,7 +106,10 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
         argument.object("unproven", reason, how_to_trace(facts, flaw))
     for_the_version = None if "sbom" in facts.origins else how_to_settle(facts)
     for use in facts.of(Use):
-        if use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
+        if use.only_tests_import:
+            reason = f"{place_of(use)} calls {use.symbol}, but only tests import that package."
+            argument.object("unproven", reason, f"Show a call from shipped code to {flaw}.", use)
+        elif use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
             reason = f"{place_of(use)} calls {use.symbol}, which may or may not be the flaw."
             next_step = f"Confirm that {place_of(use)} calls flawed code of an affected {package}."
             argument.object("unverifiable", reason, for_the_version or next_step, use)

@@ -1,8 +1,10 @@
 """Finds the imports, uses and copies of the vulnerable package in a tree."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from secjudge.core import limits
@@ -12,6 +14,7 @@ from secjudge.cve.facts.owners import Owner, owner_of
 from secjudge.cve.facts.symbols import Symbol, is_distinctive
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.witness.distributions import SYSTEM_ECOSYSTEMS
+from secjudge.cve.witness.source.go_packages import folders_for_tests
 from secjudge.cve.witness.source.grammars import GRAMMARS, Grammar
 from secjudge.cve.witness.source.links import LINKS, Link, Sought
 from secjudge.cve.witness.source.syntax import Parsed
@@ -113,6 +116,7 @@ class Search:
                     use.symbol is None,
                     LINKS.index(use.link),
                     _HOWS.index(use.how),
+                    use.only_tests_import,
                     repeats[(use.path, *alike)],
                     repeats[alike],
                 ),
@@ -175,7 +179,13 @@ class Search:
             is_noise = link == "possible" and owner in ("dependency", "test")
             if seen[link, symbol, how] <= _MOST_KEPT["product"] and not is_noise:
                 place = place_in(self._tree, path, data, offset)
+                if (how, owner, link) == ("call", "product", "resolved") and path.endswith(".go"):
+                    place["only_tests_import"] = posixpath.dirname(path) in self._folders_for_tests
                 yield Use(**place, symbol=symbol, how=how, owner=owner, link=link)
+
+    @cached_property
+    def _folders_for_tests(self) -> set[str]:
+        return folders_for_tests(self._tree)
 
     def _unparsed(self, path: str, data: bytes, owner: Owner) -> Iterator[Use]:
         """In a file too large to parse, such as a bundle, the bare name is cause for doubt."""
