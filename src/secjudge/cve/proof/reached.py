@@ -96,11 +96,12 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
         next_step = f"Check in the fix for {vulnerability.ids[0]} whether {path.symbol} is flawed."
         argument.object("unverifiable", reason, next_step)
         return
+    show_a_call = f"Show a call from shipped code to {flaw}."
     for traced in facts.of(Traced):
         if isinstance(traced, NoPath) and is_in_the_package(traced, vulnerability):
             reason = f"The analyzer found no path to {traced.symbol or flaw}."
             weight: Weight = "contradicted" if traced.origin == "scan" else "unproven"
-            argument.object(weight, reason, f"Show a call from shipped code to {flaw}.", traced)
+            argument.object(weight, reason, show_a_call, traced)
     if facts.of(Traced):
         reason = f"No analyzer found a path to {flaw}."
         argument.object("unproven", reason, how_to_trace(facts, flaw))
@@ -108,7 +109,7 @@ def _say_what_is_lacking(argument: Argument, facts: Facts) -> None:
     for use in facts.of(Use):
         if use.only_tests_import:
             reason = f"{place_of(use)} calls {use.symbol}, but only tests import that package."
-            argument.object("unproven", reason, f"Show a call from shipped code to {flaw}.", use)
+            argument.object("unproven", reason, show_a_call, use)
         elif use.symbol and (use.how, use.owner) == ("call", "product") and use.link != "possible":
             reason = f"{place_of(use)} calls {use.symbol}, which may or may not be the flaw."
             next_step = f"Confirm that {place_of(use)} calls flawed code of an affected {package}."

@@ -18,6 +18,7 @@ from secjudge.cve.facts.packages import (
     short_name,
 )
 from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.witness.source.go_packages import MODULE
 from secjudge.cve.witness.source.grammars import grammar_of
 from secjudge.cve.witness.source.tree import Tree
 
@@ -88,7 +89,7 @@ def not_vendored(tree: Tree, vulnerability: Vulnerability) -> Iterator[NotLinked
     ]
     if not (all(texts) and all(declared)):
         return
-    own = re.findall(r'^module\s+"?([^\s"]+)', "\n".join(map(str, declared)), re.MULTILINE)
+    own = MODULE.findall("\n".join(map(str, declared)))
     vendored = {
         line.strip() for text in texts for line in str(text).splitlines() if line[:1] != "#"
     }

@@ -1,4 +1,4 @@
-"""Which of a Go product's own packages serve only its tests, whatever they are named."""
+"""A Go product's own modules, and which of their packages serve only its tests."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from collections import defaultdict
 from secjudge.cve.facts.owners import owner_of
 from secjudge.cve.witness.source.tree import Tree
 
-_MODULE = re.compile(rb'^module\s+"?([^\s"]+)', re.MULTILINE)
+MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _DECLARATION = re.compile(rb"^(?:func|type|var|const)\b", re.MULTILINE)
 _QUOTED = re.compile(rb'"([^"\s]+)"')
 
@@ -31,9 +31,9 @@ def _importers(tree: Tree) -> dict[str, list[str]]:
     own = [each for each in tree.paths if owner_of(each) != "dependency"]
     manifests = [each for each in own if posixpath.basename(each) == "go.mod"]
     roots = {
-        posixpath.dirname(path): module[1].decode(errors="replace")
+        posixpath.dirname(path): module[1]
         for path, data in zip(manifests, tree.read(manifests), strict=True)
-        if (module := _MODULE.search(data or b""))
+        if (module := MODULE.search((data or b"").decode(errors="replace")))
     }
     sources = [each for each in own if each.endswith(".go")]
     folders = {_import_path(each, roots): each for each in map(posixpath.dirname, sources)}
