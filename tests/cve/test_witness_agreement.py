@@ -57,12 +57,18 @@ def beside_a_fixed_version(cli, ecosystem, path, text):
         ("golang", "Dockerfile", f"RUN go install {CODEC}/cmd/codec@v1.1.0"),
         ("pypi", "start.sh", "pip install 'Stencil[html] == 1.2'"),
         ("pypi", "Dockerfile", "RUN pip install 'stencil<1.5'"),
+        ("pypi", "Dockerfile", "RUN apt-get install -y python3-stencil=1.2.0-1"),
+        ("pypi", "Dockerfile", "RUN apk add py3-stencil"),
+        ("pypi", "site.yml", "- pip:\n    name: stencil\n    version: 1.2.0\n"),
+        ("npm", "CMakeLists.txt", "GIT_REPOSITORY https://a.example/deepmix.git\nGIT_TAG v1.1.0"),
+        ("maven", "pins.gradle", "if (d.requested.name == 'codec') {\n  d.useVersion '1.1'\n}"),
         ("pypi", "worker/pyproject.toml", 'dependencies = ["stencil>=1.0"]'),
         ("pypi", "wheels/stencil-1.2.0-py3-none-any.whl", "PK\0"),
         ("npm", "package.json", json.dumps({"dependencies": {"old": "npm:deepmix@1.1.0"}})),
         ("npm", "index.html", '<script src="//cdn.example/deepmix/1.1.0/all.js">'),
         ("npm", "public/bundle.js", "/*! deepmix v1.1.0 */"),
         ("npm", ".gitmodules", "url = https://example.org/deepmix.git\n"),
+        ("npm", ".gitmodules", "url = https://example.org/deepmix.git\nbranch = 1.5.0\n"),
         ("maven", "libs.toml", 'codec = { module = "org.acme:codec", version = "1.1.0" }'),
         ("maven", "src/main/java/shop/shaded/org/acme/Out.java", "class Out {}"),
         ("maven", "src/main/java/org/acme/In.java", "class In {}"),
@@ -82,6 +88,8 @@ def test_a_copy_that_the_sbom_missed_spoils_its_fixed_version(cli, ecosystem, pa
         ("golang", "test/tools/go.mod", go_mod("1.1.0")),
         ("pypi", "pyproject.toml", 'dependencies = ["stencil>=1.0"]'),
         ("pypi", "Dockerfile", "# stencil==1.2\nRUN pip install 'stencil>=1.0' my-stencil==0.3"),
+        ("pypi", "Dockerfile", "RUN pip install stencil\nRUN pip install flask==1.0"),
+        ("pypi", "site.yml", "- name: stencil\n  version: 1.5.0\n- name: b\n  version: 1.0\n"),
         ("pypi", "CHANGELOG", "Leave stencil 1.2 behind."),
         ("npm", "pnpm-lock.yaml", "'@types/deepmix@1.0.0':\ndeepmix@1.5.0:"),
     ],
@@ -189,3 +197,14 @@ def test_a_go_package_that_only_tests_import_proves_no_call(cli, root, imports, 
     inputs = {"advisories": go_record("Decode"), "source": source}
     assert ruling(decide(cli, "vulnerable", **inputs)) == expected
     assert ruling(decide(cli, "code_not_reachable", **inputs)) == "contradicted"
+
+
+@pytest.mark.parametrize(
+    ("patch", "expected"),
+    [("patches/deepmix+1.4.0.patch", "unproven"), ("patches/other+1.0.0.patch", "proved")],
+)
+def test_a_patch_of_the_package_may_be_the_fix(cli, patch, expected):
+    advisory = record("deepmix", "npm", specific={"affected_functions": ["mergeAll"]})
+    manifest = json.dumps({"dependencies": {"deepmix": "1.4.0"}})
+    files = {"package.json": manifest, "a.js": "require('deepmix').mergeAll(a)", patch: "+fix"}
+    assert ruling(decide(cli, "vulnerable", advisories=advisory, source=tree(files))) == expected

@@ -89,7 +89,7 @@ def _shows(fact: Fact, flaw: Vulnerability) -> str | None:
         case model.BrokenLink():
             return f"The source refutes the analyst: {fact.problem}."
         case model.Patched():
-            return "The build applies a patch for it."
+            return f"The build {'applies' if fact.applied else 'may have'} a patch for it."
         case model.Withdrawn():
             return "The advisory is withdrawn."
     return None

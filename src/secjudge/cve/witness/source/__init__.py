@@ -10,7 +10,7 @@ from secjudge.cve.facts.model import Defined, Fact, Use
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.witness.programs import syft, syft_path
 from secjudge.cve.witness.sbom import Sbom, sbom_in
-from secjudge.cve.witness.source.copies import copies_in, not_vendored
+from secjudge.cve.witness.source.copies import copies_in, not_vendored, patches_of
 from secjudge.cve.witness.source.grammars import grammar_of
 from secjudge.cve.witness.source.search import Search, grammars_for
 from secjudge.cve.witness.source.templates import calls_in_templates
@@ -25,6 +25,7 @@ def facts_in(tree: Tree, vulnerability: Vulnerability, language: str) -> Iterato
         facts += calls_in_templates(tree, vulnerability)
     copies = list(copies_in(tree, vulnerability))
     yield from facts + copies
+    yield from patches_of(tree, vulnerability)
     has_a_copy = copies or any(isinstance(each, Defined) for each in facts)
     if not has_a_copy:
         yield from not_vendored(tree, vulnerability)

@@ -1,4 +1,4 @@
-"""What a tree's layout shows: a copy that no lock file lists, or a Go package not vendored."""
+"""What a tree's layout shows: an unlisted or patched copy, or a Go package not vendored."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from io import BytesIO
 from zipfile import BadZipFile, ZipFile
 
 from secjudge.cve.facts.copies import version_in
-from secjudge.cve.facts.model import Installed, NotLinked
+from secjudge.cve.facts.model import Installed, NotLinked, Patched
 from secjudge.cve.facts.owners import owner_of, within_dependency
 from secjudge.cve.facts.packages import (
     Package,
@@ -18,6 +18,7 @@ from secjudge.cve.facts.packages import (
     short_name,
 )
 from secjudge.cve.facts.vulnerability import Vulnerability
+from secjudge.cve.labels import ids_in
 from secjudge.cve.witness.source.go_packages import MODULE
 from secjudge.cve.witness.source.grammars import grammar_of
 from secjudge.cve.witness.source.tree import Tree
@@ -67,6 +68,17 @@ def copies_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
                 version=version_in(re.sub(r"(\.min)?\.\w+$", "/", path), package),
                 ships=None,
             )
+
+
+def patches_of(tree: Tree, vulnerability: Vulnerability) -> Iterator[Patched]:
+    """The first patch that is named for the package or the flaw. It may be for something else."""
+    names = {short_name(each).lower() for each in vulnerability.ranges}
+    for path in tree.paths:
+        if path.endswith((".patch", ".diff")) and owner_of(path) in ("product", "unknown"):
+            is_named = any(name in path.lower() for name in names)
+            if is_named or set(ids_in(path)).intersection(vulnerability.ids):
+                yield Patched(quote=path, path=path, origin="source", note=tree.note, applied=False)
+                return
 
 
 def not_vendored(tree: Tree, vulnerability: Vulnerability) -> Iterator[NotLinked]:

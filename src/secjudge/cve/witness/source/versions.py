@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Installed
 from secjudge.cve.facts.owners import owner_of
-from secjudge.cve.facts.packages import Package, comes_with_the_language, short_name
+from secjudge.cve.facts.packages import Package, comes_with_the_language, import_names, short_name
 from secjudge.cve.facts.readers.shell.packages import manifest_of
 from secjudge.cve.facts.readers.shell.shown import Line, Shown
 from secjudge.cve.facts.vulnerability import Vulnerability
@@ -23,10 +23,17 @@ _MOST_MENTIONS = 3
 # Checksums and change logs name releases that were once weighed or used.
 _HISTORY = re.compile(r"\.sum$|(?:^|/)(?i:change|history|news|notice|release)[\w-]*(?:\.txt)?$")
 # What follows a name: perhaps a path or extras, any punctuation, and a release. Or a URL's end.
+_VERSION = r"v?(?P<version>\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?)"
 _RELEASE = (
     r"(?:(?:[./\[][^\s@=(]{0,60}?(?!\())??(?P<gap>(?:[^\w\n]|version){1,24}?)"
-    r"v?(?P<version>\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?)|(?:\.git)?\s)"
+    rf"{_VERSION}|(?:\.git)?\s)"
 )
+# A build script may give the release as a setting of its own, in the same block as the name.
+_SETTING = re.compile(
+    rf"(?:[^\n\d]{{0,200}}\n){{0,3}}?[^\n\d]{{0,200}}?(?:version|tag|ref|rev|branch)"
+    rf"(?P<gap>[^\w\n]{{1,9}}){_VERSION}".encode()
+)
+_DISTRIBUTION_PREFIXES = {"pypi": ("python3-", "python-", "py3-"), "npm": ("node-", "nodejs-")}
 _INSTALLED = ("vendor/modules.txt", ".dist-info/METADATA")
 _IN_A_SCOPE = re.compile(rb"@[\w.-]+/$")
 _MINIMUM = re.compile(rb"(?<!=)>|[~^!]")
@@ -65,8 +72,7 @@ def mentioned_in(
         copies = (
             Installed(**place_in(tree, path, text, offset), package=package, ships=None)
             for text, package in product(texts, packages)
-            for offset, version in _affected_releases(text.lower(), package, vulnerability)
-            if (version not in listed if version else path.endswith(".gitmodules"))
+            for offset in _other_copies(path, text.lower(), package, vulnerability, listed)
         )
         found += islice((each for each in copies if not each.quote.startswith(("#", "// "))), 1)
         if len(found) == _MOST_MENTIONS:
@@ -93,6 +99,22 @@ def _own_files(tree: Tree) -> list[str]:
     ]
 
 
+def _other_copies(
+    path: str, text: bytes, package: Package, vulnerability: Vulnerability, listed: Collection[str]
+) -> Iterator[int]:
+    for offset, version in _affected_releases(text, package, vulnerability):
+        if version not in listed if version else path.endswith(".gitmodules"):
+            yield offset
+    # A distribution's build is a copy that no lock file pins, whatever its version.
+    own = package.name.lower()
+    prefixes = _DISTRIBUTION_PREFIXES.get(package.ecosystem, ())
+    for prefix, name in product(prefixes, (own, *import_names(package)) if prefixes else ()):
+        built = f"{prefix}{name}".lower()
+        if built != own and built.encode() in text:
+            pattern = rf"(?<![\w./-]){re.escape(built)}(?![\w./-])"
+            yield from (each.start() for each in re.finditer(pattern.encode(), text))
+
+
 def _affected_releases(
     text: bytes, package: Package, vulnerability: Vulnerability
 ) -> Iterator[tuple[int, str | None]]:
@@ -100,12 +122,16 @@ def _affected_releases(
     words = re.split(r"[-_.]", package.name.rpartition(":")[2].lower())
     if max(words, key=len).encode() not in text:
         return
-    pattern = r"(?<![\w.-])" + "[-_.]".join(map(re.escape, words)) + _RELEASE
-    for found in re.finditer(pattern.encode(), text):
-        start, gap = found.start(), found["gap"] or b""
-        if _MINIMUM.search(gap) or _IN_A_SCOPE.search(text[max(start - 60, 0) : start]):
+    name = r"(?<![\w.-])" + "[-_.]".join(map(re.escape, words))
+    ranges = " ".join(vulnerability.ranges[package])
+    for named in re.finditer(rf"{name}(?:{_RELEASE}|(?=[\"']))".encode(), text):
+        start = named.start()
+        if _IN_A_SCOPE.search(text[max(start - 60, 0) : start]):
             continue
-        version = found["version"].decode() if found["version"] else None
-        is_below_a_fix = b"<" in gap and f"< {version}" in " ".join(vulnerability.ranges[package])
-        if is_below_a_fix or vulnerability.affects(package, version) is not False:
-            yield start, version
+        setting = None if named["version"] else _SETTING.match(text, named.end())
+        for found in filter(None, (named, setting)):
+            gap, version = found["gap"] or b"", (found["version"] or b"").decode() or None
+            is_below_a_fix = b"<" in gap and f"< {version}" in ranges
+            is_affected = is_below_a_fix or vulnerability.affects(package, version) is not False
+            if is_affected and not _MINIMUM.search(gap):
+                yield start, version
