@@ -76,3 +76,23 @@ def test_a_session_proves_from_its_root_and_only_when_whole(tmp_path, folder, re
     path.write_text(json.dumps(log))
     [job] = secjudge.grade(path, judge="rules").subjects
     assert (job.details["decision"]["status"] == "supported") == supported
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("go version -m app", f"app: go1.22\n\tdep\t{LIB}\tv1.0.0\n\t=>\t{LIB}\t%s\th1:x=\n"),
+        ("cat go.work", f"replace {LIB} => {LIB} %s\n"),
+    ],
+)
+@pytest.mark.parametrize(("version", "supported"), [("v1.1.0", True), ("v1.2.0", False)])
+def test_a_fixed_replacement_spoils_a_call(tmp_path, command, output, version, supported):
+    code = f'package main\nimport "{LIB}"\nfunc main() {{ lib.DecodeAll(nil) }}\n'
+    shown = [("cat go.mod", GO_MOD.replace("1.2.0", "1.0.0")), ("cat main.go", code)]
+    messages = transcript(LIB, [*shown, (command, output % version)])
+    messages[0]["content"] = messages[0]["content"].replace("A flaw.", "A flaw in `DecodeAll()`.")
+    messages[-1]["content"] = "Verdict: vulnerable"
+    path = tmp_path / "run.json"
+    path.write_text(json.dumps(messages))
+    [job] = secjudge.grade(path, judge="rules").subjects
+    assert (job.details["decision"]["status"] == "supported") == supported

@@ -33,6 +33,8 @@ class Installed(Fact, kw_only=True, frozen=True):
     """False when it only serves tests or tooling. Null when the evidence does not say."""
     every_copy: bool = False
     """The listing would have shown any other copy too, as an SBOM does and `head go.mod` not."""
+    is_replacement: bool = False
+    """It is built in place of the version that a manifest requires."""
 
 
 class Inventory(Fact, kw_only=True, frozen=True):

@@ -128,7 +128,7 @@ def _object_to_a_flaw_that_is_gone(argument: Argument, facts: Facts) -> None:
             argument.object("contradicted", f"{patch.path} applies its patch.", review, patch)
         else:
             next_step = f"Check whether the build applies the patch that {patch.path} names."
-            argument.object("doubt", f"{patch.path} names a fix for it.", next_step, patch)
+            argument.object("doubt", f"{patch.path} may hold a fix for it.", next_step, patch)
     for unlinked in facts.of(NotLinked) if not facts.of(CallPath) else ():
         reason = f"No flawed part of {unlinked.package} is built in."
         argument.object("contradicted", reason, review, unlinked)
@@ -136,14 +136,18 @@ def _object_to_a_flaw_that_is_gone(argument: Argument, facts: Facts) -> None:
     copies = [each for package in packages for each in shipped_copies(facts, package)]
     versions = [each for each in copies if each.version]
     affects = [vulnerability.affects(each.package, each.version) for each in versions]
-    for copy, is_affected in zip(versions, affects, strict=True) if not any(affects) else ():
+    for copy, is_affected in zip(versions, affects, strict=True):
+        # A trace does not show which copy serves a call, as the source does.
+        if any(affects) and not (copy.is_replacement and copy.origin == "trace"):
+            continue
         if is_affected is False:
             ranges = " or ".join(
                 vulnerability.ranges[vulnerability.listed(copy.package) or packages[0]]
             )
             reason = f"{copy.package} {copy.version} is installed, and only {ranges} is affected."
-            argument.object("contradicted" if copy.ships else "doubt", reason, review, copy)
-        elif vulnerability.may_be_fixed(copy.package, copy.version or ""):
+            is_sure = copy.ships and not any(affects)
+            argument.object("contradicted" if is_sure else "doubt", reason, review, copy)
+        elif is_affected is None and vulnerability.may_be_fixed(copy.package, copy.version or ""):
             reason = f"Code cannot tell whether {copy.package} {copy.version} is affected."
             next_step = f"Pass the OSV record of {vulnerability.ids[0]} with --advisories."
             argument.object("unverifiable", reason, next_step, copy)

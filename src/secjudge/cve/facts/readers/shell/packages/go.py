@@ -1,8 +1,10 @@
-"""go.mod, vendor/modules.txt and `go list -m`."""
+"""go.mod, vendor/modules.txt, `go list -m` and `go version -m`."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+
+from msgspec.structs import replace
 
 from secjudge.cve.facts.model import Fact, Installed
 from secjudge.cve.facts.packages import GO_STANDARD_LIBRARY, Package
@@ -47,6 +49,8 @@ def vendored(shown: Shown) -> Iterator[Fact]:
 def listing(words: list[str]) -> Callable[[Shown], Iterator[Fact]] | None:
     arguments = [each for each in words if not each.startswith("-mod=") and each != "-u"]
     modules = arguments[3:]
+    if arguments[:3] == ["go", "version", "-m"]:
+        return _built_instead
     # `path@latest` and `-versions` ask what exists, and not what the product uses.
     if arguments[:3] != ["go", "list", "-m"] or any(re.search("^-|@", each) for each in modules):
         return None
@@ -66,6 +70,14 @@ def _build_list(shown: Shown, *, everything: bool) -> Iterator[Fact]:
     # One word alone is as likely a harness's `denied` as a module that requires nothing.
     if everything and any("." in line.text for line in shown.lines):
         yield from shown.inventory("golang")
+
+
+def _built_instead(shown: Shown) -> Iterator[Fact]:
+    """Only a binary's replacements, and only for doubt: the binary may be anyone's, or old."""
+    for line in shown.lines:
+        if (words := line.text.split())[:1] == ["=>"] and words[2:] and words[2].startswith("v"):
+            copy = shown.installed(line, Package("golang", words[1]), words[2], ships=None)
+            yield replace(copy, is_replacement=True)
 
 
 def _directives(shown: Shown) -> Iterator[tuple[Line, str, str]]:
@@ -115,7 +127,8 @@ def _replaced(
 ) -> Iterator[Installed]:
     name, _, target, version = replacement.groups()
     if target == name:
-        yield shown.installed(line, Package("golang", name), version, copies=forms)
+        copy = shown.installed(line, Package("golang", name), version, copies=forms)
+        yield replace(copy, is_replacement=True)
         return
     # A fork or a folder stands in for it, and their versions say nothing of the original's.
     yield shown.installed(line, Package("golang", name), None)
