@@ -69,6 +69,13 @@ def beside_a_fixed_version(cli, ecosystem, path, text):
         ("npm", "public/bundle.js", "/*! deepmix v1.1.0 */"),
         ("npm", ".gitmodules", "url = https://example.org/deepmix.git\n"),
         ("npm", ".gitmodules", "url = https://example.org/deepmix.git\nbranch = 1.5.0\n"),
+        ("golang", "internal/x/a.go", f"// Copied from {CODEC}/wire.\npackage x"),
+        ("pypi", "server/stencil.py", "__version__ = '1.2.0'"),
+        ("pypi", "setup.cfg", "install_requires =\n  stencil>=1.1,<1.5"),
+        ("pypi", "Dockerfile", "RUN pip install stencil-simd==1.2.0"),
+        ("pypi", ".github/workflows/release.yml", "run: pip install stencil==1.2.0"),
+        ("npm", "patches/deepmix+1.5.0.patch", "-the fix"),
+        ("maven", "all.gradle", "if (d.group == 'org.acme') {\n  d.useVersion '1.1'\n}"),
         ("maven", "libs.toml", 'codec = { module = "org.acme:codec", version = "1.1.0" }'),
         ("maven", "src/main/java/shop/shaded/org/acme/Out.java", "class Out {}"),
         ("maven", "src/main/java/org/acme/In.java", "class In {}"),
@@ -90,6 +97,8 @@ def test_a_copy_that_the_sbom_missed_spoils_its_fixed_version(cli, ecosystem, pa
         ("pypi", "Dockerfile", "# stencil==1.2\nRUN pip install 'stencil>=1.0' my-stencil==0.3"),
         ("pypi", "Dockerfile", "RUN pip install stencil\nRUN pip install flask==1.0"),
         ("pypi", "site.yml", "- name: stencil\n  version: 1.5.0\n- name: b\n  version: 1.0\n"),
+        ("pypi", "setup.cfg", "install_requires =\n  stencil>=1.1,<2.0"),
+        ("pypi", ".github/workflows/test.yml", "run: pip install stencil==1.2.0"),
         ("pypi", "CHANGELOG", "Leave stencil 1.2 behind."),
         ("npm", "pnpm-lock.yaml", "'@types/deepmix@1.0.0':\ndeepmix@1.5.0:"),
     ],
@@ -208,3 +217,27 @@ def test_a_patch_of_the_package_may_be_the_fix(cli, patch, expected):
     manifest = json.dumps({"dependencies": {"deepmix": "1.4.0"}})
     files = {"package.json": manifest, "a.js": "require('deepmix').mergeAll(a)", patch: "+fix"}
     assert ruling(decide(cli, "vulnerable", advisories=advisory, source=tree(files))) == expected
+
+
+@pytest.mark.parametrize(
+    ("purl", "advisory", "image"),
+    [
+        ("golang/stdlib", go_record("Get", module="stdlib", path="net/http"), "golang"),
+        ("maven/org.hull/hull-core", record("org.hull:hull-core", "Maven"), "hull"),
+    ],
+)
+@pytest.mark.parametrize(("tag", "is_supported"), [("1.4.0", False), ("1.5.1", True)])
+def test_a_base_image_may_bring_its_own_copy(cli, purl, advisory, image, tag, is_supported):
+    sbom = cyclonedx(component(f"pkg:{purl}@1.5.0", "/bin/shop"))
+    source = tree({"Dockerfile": f"FROM {image}:{tag}-slim"})
+    decision = decide(cli, "false_positive", advisories=advisory, sbom=sbom, source=source)
+    assert (decision["status"] == "supported") == is_supported
+
+
+def test_one_packages_version_does_not_settle_the_range_of_another(cli):
+    advisory = record("deepmix", "npm")
+    advisory["affected"] += record("mixer", "npm")["affected"]
+    sbom = cyclonedx(component("pkg:npm/deepmix@1.5.0", "/package-lock.json"))
+    source = tree({"worker/package.json": json.dumps({"dependencies": {"mixer": "^1.1.0"}})})
+    decision = decide(cli, "false_positive", advisories=advisory, sbom=sbom, source=source)
+    assert decision["status"] != "supported"

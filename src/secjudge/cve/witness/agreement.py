@@ -14,8 +14,9 @@ from secjudge.cve.facts.packages import comes_with_the_language
 from secjudge.cve.facts.symbols import Symbol
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.witness.inventory import ships_from, telling
+from secjudge.cve.witness.source.mentions import mentioned_in
 from secjudge.cve.witness.source.tree import Tree
-from secjudge.cve.witness.source.versions import mentioned_in, pinned_in
+from secjudge.cve.witness.source.versions import pinned_in
 
 
 class Copies:
@@ -139,7 +140,10 @@ class Copies:
         if pin.package.ecosystem == "golang":  # Go has no ranges: a fork stands in for it.
             return False
         folder = _folder(pin.path or "")
+        own = self._vulnerability.listed(pin.package)
         for place, copy in self._exact:
+            if own and own != self._vulnerability.listed(copy.package):
+                continue
             # Some makers of SBOMs take the lowest version of a range for the installed one.
             if place == pin.path and str(copy.version) in pin.quote:
                 continue

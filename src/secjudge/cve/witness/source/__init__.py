@@ -12,6 +12,7 @@ from secjudge.cve.witness.programs import syft, syft_path
 from secjudge.cve.witness.sbom import Sbom, sbom_in
 from secjudge.cve.witness.source.copies import copies_in, not_vendored, patches_of
 from secjudge.cve.witness.source.grammars import grammar_of
+from secjudge.cve.witness.source.mentions import copied_into
 from secjudge.cve.witness.source.search import Search, grammars_for
 from secjudge.cve.witness.source.templates import calls_in_templates
 from secjudge.cve.witness.source.tree import Tree
@@ -23,7 +24,7 @@ def facts_in(tree: Tree, vulnerability: Vulnerability, language: str) -> Iterato
     uses = (each for each in facts if isinstance(each, Use) and each.owner == "product")
     if any(each.how == "import" and (each.path or "").endswith(".go") for each in uses):
         facts += calls_in_templates(tree, vulnerability)
-    copies = list(copies_in(tree, vulnerability))
+    copies = [*copies_in(tree, vulnerability), *copied_into(tree, vulnerability)]
     yield from facts + copies
     yield from patches_of(tree, vulnerability)
     has_a_copy = copies or any(isinstance(each, Defined) for each in facts)

@@ -7,7 +7,7 @@ from io import BytesIO
 from zipfile import BadZipFile, ZipFile
 
 from secjudge.cve.facts.copies import version_in
-from secjudge.cve.facts.model import Installed, NotLinked, Patched
+from secjudge.cve.facts.model import Fact, Installed, NotLinked, Patched
 from secjudge.cve.facts.owners import owner_of, within_dependency
 from secjudge.cve.facts.packages import (
     Package,
@@ -21,6 +21,7 @@ from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.labels import ids_in
 from secjudge.cve.witness.source.go_packages import MODULE
 from secjudge.cve.witness.source.grammars import grammar_of
+from secjudge.cve.witness.source.search import place_in
 from secjudge.cve.witness.source.tree import Tree
 
 # Folders in which projects keep, by hand, their copies of other projects.
@@ -70,14 +71,15 @@ def copies_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
             )
 
 
-def patches_of(tree: Tree, vulnerability: Vulnerability) -> Iterator[Patched]:
-    """The first patch that is named for the package or the flaw. It may be for something else."""
-    names = {short_name(each).lower() for each in vulnerability.ranges}
+def patches_of(tree: Tree, vulnerability: Vulnerability) -> Iterator[Fact]:
+    """The first patch that is named for the package or the flaw. It may add the fix, or undo it."""
     for path in tree.paths:
         if path.endswith((".patch", ".diff")) and owner_of(path) in ("product", "unknown"):
-            is_named = any(name in path.lower() for name in names)
-            if is_named or set(ids_in(path)).intersection(vulnerability.ids):
-                yield Patched(quote=path, path=path, origin="source", note=tree.note, applied=False)
+            named = [x for x in vulnerability.ranges if short_name(x).lower() in path.lower()]
+            if named or set(ids_in(path)).intersection(vulnerability.ids):
+                place = place_in(tree, path, path.encode(), 0)
+                yield Patched(**place, applied=False)
+                yield from (Installed(**place, package=each, ships=None) for each in named)
                 return
 
 
