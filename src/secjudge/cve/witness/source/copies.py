@@ -48,6 +48,8 @@ def copies_in(tree: Tree, vulnerability: Vulnerability) -> Iterator[Installed]:
         if package.ecosystem == "maven":  # Java's folders spell its packages.
             modules = (*import_names(package), *(each.module for each in vulnerability.symbols))
             names |= {each.lower().replace(".", "/") for each in modules}
+        if package.ecosystem == "golang":  # Its repository is often named so.
+            names |= {f"{go}{short_name(package).lower()}" for go in ("go", "go-")}
         names -= {"", "stdlib"}
         found: dict[str, str] = {}
         for path in tree.paths:

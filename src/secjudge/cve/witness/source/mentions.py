@@ -15,6 +15,7 @@ from secjudge.cve.facts.packages import (
     comes_with_the_language,
     import_names,
     is_same,
+    short_name,
 )
 from secjudge.cve.facts.vulnerability import Vulnerability
 from secjudge.cve.witness.inventory import ships_from
@@ -123,6 +124,10 @@ def _names_in(text: bytes, package: Package, vulnerability: Vulnerability) -> It
         words = re.split(r"[-_.]", name)
         if max(words, key=len).encode() in text:
             yield "[-_.]".join(map(re.escape, words))
+    # A variable holds the release, as in GETTER_VERSION=1.6 or -Dlog4j2.version=2.14.
+    word = re.split(r"[-_.]", short_name(package).lower())[0]
+    if word and word.encode() in text:
+        yield rf"(?:-d)?{re.escape(word)}\d?(?:[-_.]version)?(?= ?[:?]?=(?![=>]))"
     if package.ecosystem in _DISTRIBUTION_PREFIXES and own.encode() in text:
         longer = re.findall(rf"(?<![\w.-]){re.escape(own)}-[a-z]+(?===|@)".encode(), text)
         forks = (Package(package.ecosystem, each.decode()) for each in dict.fromkeys(longer))
